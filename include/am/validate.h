@@ -2,8 +2,8 @@
  * validate.h
  *	  Checks and dependencies for the members of operator classes.
  */
-#ifndef KILLIDX_VALIDATE_H
-#define KILLIDX_VALIDATE_H
+#ifndef KILLIDX_AM_VALIDATE_H
+#define KILLIDX_AM_VALIDATE_H
 
 #include "nodes/pg_list.h"
 
@@ -11,4 +11,4 @@ extern bool ki_validate_opclass(Oid opclass);
 extern void ki_adjust_members(Oid family, Oid opclass, List *operators,
 							  List *functions);
 
-#endif /* KILLIDX_VALIDATE_H */
+#endif /* KILLIDX_AM_VALIDATE_H */

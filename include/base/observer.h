@@ -6,8 +6,8 @@
  * The callbacks run with buffer locks held, but never in a critical section.
  * They should only take notes in local memory.
  */
-#ifndef KILLIDX_OBSERVER_H
-#define KILLIDX_OBSERVER_H
+#ifndef KILLIDX_BASE_OBSERVER_H
+#define KILLIDX_BASE_OBSERVER_H
 
 #include "storage/itemptr.h"
 #include "utils/relcache.h"
@@ -15,7 +15,7 @@
 typedef enum KiEvent
 {
 	KI_EVENT_FOUND,	  /* entries given their first mark, of either kind */
-	KI_EVENT_MARKED,  /* entries marked dead */
+	KI_EVENT_KILLED,  /* entries marked dead */
 	KI_EVENT_RETIRED, /* entries retired but not yet dead */
 	KI_EVENT_REMOVED, /* entries removed outside VACUUM */
 	KI_EVENT_MERGED,  /* pages freed by merging */
@@ -27,16 +27,28 @@ typedef enum KiEvent
 typedef struct KiObserver
 {
 	void (*count)(Relation index, KiEvent event, int amount);
-	void (*leaf_has_marks)(Relation index, BlockNumber leaf);
-	void (*leaf_was_read)(Relation index, BlockNumber leaf);
+
+	/* A leaf or a heap block has work that could not be done yet. */
+	void (*needs_visit)(Relation rel, BlockNumber block);
 
 	/* "new_version" says that the key probably has an older entry there. */
 	void (*inserted)(Relation index, BlockNumber leaf,
 					 const ItemPointerData *row, bool new_version);
 } KiObserver;
 
+/* A leaf, named so that it outlives the index's relcache entry. */
+typedef struct KiLeafId
+{
+	Oid table;
+	Oid index;
+	BlockNumber block;
+} KiLeafId;
+
 /* NULL unless the library is preloaded. */
 extern const KiObserver *ki_observer;
+
+/* The leaf on which a scan in this backend last found matches. */
+extern KiLeafId ki_last_leaf_read;
 
 static inline void
 ki_observe(Relation index, KiEvent event, int amount)
@@ -45,4 +57,4 @@ ki_observe(Relation index, KiEvent event, int amount)
 		ki_observer->count(index, event, amount);
 }
 
-#endif /* KILLIDX_OBSERVER_H */
+#endif /* KILLIDX_BASE_OBSERVER_H */

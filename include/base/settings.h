@@ -2,8 +2,8 @@
  * settings.h
  *	  Configuration parameters and index options.
  */
-#ifndef KILLIDX_SETTINGS_H
-#define KILLIDX_SETTINGS_H
+#ifndef KILLIDX_BASE_SETTINGS_H
+#define KILLIDX_BASE_SETTINGS_H
 
 #include "utils/rel.h"
 
@@ -25,4 +25,4 @@ extern bytea *ki_parse_options(Datum reloptions, bool validate);
 extern int ki_fillfactor(Relation index);
 extern bool ki_deduplicate_items(Relation index);
 
-#endif /* KILLIDX_SETTINGS_H */
+#endif /* KILLIDX_BASE_SETTINGS_H */

@@ -4,8 +4,8 @@
  *
  * They exist only in builds with KILLIDX_TESTING defined.
  */
-#ifndef KILLIDX_STOP_POINT_H
-#define KILLIDX_STOP_POINT_H
+#ifndef KILLIDX_BASE_STOP_POINT_H
+#define KILLIDX_BASE_STOP_POINT_H
 
 #ifdef KILLIDX_TESTING
 extern void ki_stop_points_init(void);
@@ -15,4 +15,4 @@ extern void ki_stop_point(const char *name);
 #define ki_stop_point(name) ((void) 0)
 #endif
 
-#endif /* KILLIDX_STOP_POINT_H */
+#endif /* KILLIDX_BASE_STOP_POINT_H */

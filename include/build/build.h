@@ -2,8 +2,8 @@
  * build.h
  *	  The callbacks that build an index.
  */
-#ifndef KILLIDX_BUILD_H
-#define KILLIDX_BUILD_H
+#ifndef KILLIDX_BUILD_BUILD_H
+#define KILLIDX_BUILD_BUILD_H
 
 #include "access/genam.h"
 #include "nodes/execnodes.h"
@@ -13,4 +13,4 @@ extern IndexBuildResult *ki_build(Relation heap, Relation rel,
 extern void ki_build_empty(Relation rel);
 extern char *ki_build_phase_name(int64 phase);
 
-#endif /* KILLIDX_BUILD_H */
+#endif /* KILLIDX_BUILD_BUILD_H */

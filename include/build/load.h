@@ -2,8 +2,8 @@
  * load.h
  *	  Writes a new tree from entries that arrive in index order.
  */
-#ifndef KILLIDX_LOAD_H
-#define KILLIDX_LOAD_H
+#ifndef KILLIDX_BUILD_LOAD_H
+#define KILLIDX_BUILD_LOAD_H
 
 #include "format/entry.h"
 
@@ -13,4 +13,4 @@ extern KiLoader *ki_load_begin(const KiIndex *index, ForkNumber fork);
 extern void ki_load_entry(KiLoader *loader, IndexTuple entry);
 extern void ki_load_end(KiLoader *loader);
 
-#endif /* KILLIDX_LOAD_H */
+#endif /* KILLIDX_BUILD_LOAD_H */

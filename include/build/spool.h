@@ -2,14 +2,14 @@
  * spool.h
  *	  Collects a table's entries and hands them back in index order.
  */
-#ifndef KILLIDX_SPOOL_H
-#define KILLIDX_SPOOL_H
+#ifndef KILLIDX_BUILD_SPOOL_H
+#define KILLIDX_BUILD_SPOOL_H
 
 #include "access/itup.h"
 #include "access/relscan.h"
 #include "commands/progress.h"
 
-#include "base/compat_build.h"
+#include "compat/build.h"
 #include "format/index.h"
 
 /* The steps that pg_stat_progress_create_index shows. */
@@ -44,4 +44,4 @@ extern void ki_spool_sort(KiSpool *spool);
 extern IndexTuple ki_spool_next(KiSpool *spool);
 extern void ki_spool_end(KiSpool *spool);
 
-#endif /* KILLIDX_SPOOL_H */
+#endif /* KILLIDX_BUILD_SPOOL_H */

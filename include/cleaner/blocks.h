@@ -2,8 +2,8 @@
  * blocks.h
  *	  A growing list of block numbers.
  */
-#ifndef KILLIDX_BLOCKS_H
-#define KILLIDX_BLOCKS_H
+#ifndef KILLIDX_CLEANER_BLOCKS_H
+#define KILLIDX_CLEANER_BLOCKS_H
 
 #include "storage/block.h"
 
@@ -19,4 +19,4 @@ extern void ki_blocks_add(KiBlocks *blocks, BlockNumber block,
 						  MemoryContext context);
 extern void ki_blocks_sort(KiBlocks *blocks);
 
-#endif /* KILLIDX_BLOCKS_H */
+#endif /* KILLIDX_CLEANER_BLOCKS_H */

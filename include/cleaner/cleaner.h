@@ -2,8 +2,8 @@
  * cleaner.h
  *	  The background cleaner's settings, and what its processes share.
  */
-#ifndef KILLIDX_CLEANER_H
-#define KILLIDX_CLEANER_H
+#ifndef KILLIDX_CLEANER_CLEANER_H
+#define KILLIDX_CLEANER_CLEANER_H
 
 #include "postmaster/bgworker.h"
 
@@ -22,4 +22,4 @@ extern void ki_nap(long milliseconds);
 extern bool ki_database_is_wanted(Oid database);
 extern bool ki_claim_database(void);
 
-#endif /* KILLIDX_CLEANER_H */
+#endif /* KILLIDX_CLEANER_CLEANER_H */

@@ -4,12 +4,12 @@
  *
  * A block number may be stale: if it is no longer a leaf, nothing happens.
  */
-#ifndef KILLIDX_LEAF_H
-#define KILLIDX_LEAF_H
+#ifndef KILLIDX_CLEANER_LEAF_H
+#define KILLIDX_CLEANER_LEAF_H
 
 #include "access/htup.h"
 
-#include "cleaner/survey.h"
+#include "heap/prune.h"
 #include "tidy/tidy.h"
 
 typedef struct KiLeafResult
@@ -25,4 +25,4 @@ extern KiLeafResult ki_clean_leaf(KiTidier *tidier, KiSurvey *survey,
 								  BlockNumber block, bool survey_all);
 extern void ki_merge_leaf(KiTidier *tidier, BlockNumber block);
 
-#endif /* KILLIDX_LEAF_H */
+#endif /* KILLIDX_CLEANER_LEAF_H */

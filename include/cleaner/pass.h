@@ -5,10 +5,10 @@
  * A pass is run in slices.  Between them it holds nothing, so the table may be
  * rewritten and its indexes dropped.
  */
-#ifndef KILLIDX_PASS_H
-#define KILLIDX_PASS_H
+#ifndef KILLIDX_CLEANER_PASS_H
+#define KILLIDX_CLEANER_PASS_H
 
-#include "cleaner/board.h"
+#include "cleaner/work_queue.h"
 
 typedef struct KiPass KiPass;
 
@@ -22,7 +22,7 @@ typedef enum KiProgress
 typedef struct KiPassTotals
 {
 	int64 indexes;
-	int64 marked;
+	int64 killed;
 	int64 retired;
 	int64 removed;
 	int64 merged;
@@ -36,4 +36,4 @@ extern KiPass *ki_pass_begin(Relation heap, const KiJob *job,
 							 KiPassTotals *totals);
 extern KiProgress ki_pass_run(KiPass *pass, Relation heap, int limit_ms);
 
-#endif /* KILLIDX_PASS_H */
+#endif /* KILLIDX_CLEANER_PASS_H */

@@ -2,8 +2,8 @@
  * tables.h
  *	  Which tables have killidx indexes.
  */
-#ifndef KILLIDX_TABLES_H
-#define KILLIDX_TABLES_H
+#ifndef KILLIDX_CLEANER_TABLES_H
+#define KILLIDX_CLEANER_TABLES_H
 
 #include "nodes/pg_list.h"
 #include "utils/relcache.h"
@@ -12,4 +12,4 @@ extern List *ki_indexes_of(Relation heap);
 extern bool ki_table_is_watched(Oid table);
 extern List *ki_watched_tables(void);
 
-#endif /* KILLIDX_TABLES_H */
+#endif /* KILLIDX_CLEANER_TABLES_H */

@@ -6,8 +6,8 @@
  * accounted for.  They return the sign of (key - stored).  Where a function
  * takes a block number, it is only for reports of damage.
  */
-#ifndef KILLIDX_COMPARE_H
-#define KILLIDX_COMPARE_H
+#ifndef KILLIDX_FORMAT_COMPARE_H
+#define KILLIDX_FORMAT_COMPARE_H
 
 #include "format/key.h"
 
@@ -39,4 +39,4 @@ extern OffsetNumber ki_leaf_search_near(const KiIndex *index, Page page,
 										OffsetNumber high, bool near_high);
 extern int ki_entry_search(KiItem entry, KiTid tid);
 
-#endif /* KILLIDX_COMPARE_H */
+#endif /* KILLIDX_FORMAT_COMPARE_H */

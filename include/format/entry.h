@@ -19,8 +19,8 @@
  *	  downlink of a page has no columns.  KI_DOWNLINK_SUMMARISED in t_info says
  *	  that every TID below is marked.
  */
-#ifndef KILLIDX_ENTRY_H
-#define KILLIDX_ENTRY_H
+#ifndef KILLIDX_FORMAT_ENTRY_H
+#define KILLIDX_FORMAT_ENTRY_H
 
 #include "access/htup_details.h"
 
@@ -276,4 +276,4 @@ extern void ki_append_downlink_as(const KiIndex *index, Page page,
 extern void ki_update_dead_flag(Page page, OffsetNumber offset, KiItem entry);
 extern void ki_forget_unused_horizon(Page page);
 
-#endif /* KILLIDX_ENTRY_H */
+#endif /* KILLIDX_FORMAT_ENTRY_H */

@@ -2,8 +2,8 @@
  * horizon.h
  *	  Which snapshots may skip the retired entries of a page.
  */
-#ifndef KILLIDX_HORIZON_H
-#define KILLIDX_HORIZON_H
+#ifndef KILLIDX_FORMAT_HORIZON_H
+#define KILLIDX_FORMAT_HORIZON_H
 
 #include "access/transam.h"
 #include "utils/relcache.h"
@@ -21,17 +21,17 @@ typedef struct KiHorizon
 } KiHorizon;
 
 /* A snapshot, with what we have worked out about it. */
-typedef struct KiViewpoint
+typedef struct KiSnapshot
 {
 	Snapshot snapshot;
 	uint64 xmin; /* zero until first needed */
 	uint64 xmax;
-} KiViewpoint;
+} KiSnapshot;
 
-static inline KiViewpoint
-ki_viewpoint(Snapshot snapshot)
+static inline KiSnapshot
+ki_wrap_snapshot(Snapshot snapshot)
 {
-	return (KiViewpoint){snapshot, 0, 0};
+	return (KiSnapshot){snapshot, 0, 0};
 }
 
 /*
@@ -53,8 +53,7 @@ extern uint64 ki_widen_xid(TransactionId xid, uint64 nearby);
 extern void ki_horizon_add(KiHorizon *horizon, const KiHorizon *other);
 extern bool ki_horizon_covers(const KiHorizon *horizon,
 							  const KiHorizon *other);
-extern bool ki_horizon_is_past(const KiHorizon *horizon,
-							   KiViewpoint *viewpoint);
+extern bool ki_horizon_is_past(const KiHorizon *horizon, KiSnapshot *snap);
 extern bool ki_xid_is_removable(Relation heap, uint64 xid);
 
-#endif /* KILLIDX_HORIZON_H */
+#endif /* KILLIDX_FORMAT_HORIZON_H */

@@ -1,32 +1,22 @@
 /*
  * index.h
  *	  What every operation needs to know about an index: its columns and how
- *	  they compare.  Also the metapage, and reports of damage.
+ *	  they compare.  Also reports of damage.
  */
-#ifndef KILLIDX_INDEX_H
-#define KILLIDX_INDEX_H
+#ifndef KILLIDX_FORMAT_INDEX_H
+#define KILLIDX_FORMAT_INDEX_H
 
 #include "fmgr.h"
 #include "storage/bufpage.h"
 #include "utils/rel.h"
 
-#include "base/compat.h"
+#include "base/assertions.h"
 
 #define KI_META_BLOCK 0
 #define KI_ROOT_BLOCK 1
 
-#define KI_MAGIC 0x4B494458
-#define KI_FORMAT_VERSION 1
-
 /* The one support function of an operator class. */
 #define KI_COMPARE_PROC 1
-
-/* The contents of block 0, which never change. */
-typedef struct KiMeta
-{
-	uint32 km_magic;
-	uint32 km_version;
-} KiMeta;
 
 /* How a stored value is compared.  All but the last avoid a function call. */
 typedef enum KiCompareKind
@@ -76,15 +66,18 @@ typedef struct KiIndex
 	KiColumn columns[FLEXIBLE_ARRAY_MEMBER];
 } KiIndex;
 
+static inline Size
+ki_index_size(int ncolumns)
+{
+	return offsetof(KiIndex, columns) + ncolumns * sizeof(KiColumn);
+}
+
 extern KiIndex *ki_index_describe(Relation rel);
-extern KiIndex *ki_index_open(Relation rel);
 extern void ki_comparator_init(KiComparator *comparator, const KiIndex *index,
 							   int column, Oid argument_type);
-extern void ki_meta_init(Page page);
-extern void ki_meta_check(const KiIndex *index);
 
 extern void ki_report_damage(const KiIndex *index, BlockNumber block,
 							 const char *format, ...) pg_attribute_printf(3, 4)
 	__attribute__((noreturn, cold));
 
-#endif /* KILLIDX_INDEX_H */
+#endif /* KILLIDX_FORMAT_INDEX_H */

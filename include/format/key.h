@@ -1,6 +1,6 @@
 /*
  * key.h
- *	  Search keys, saved positions and separators.
+ *	  Search keys and saved positions.
  *
  * A key stands for a gap in the index's order: the one just before its column
  * values and TID.  With KI_TID_BEFORE_ALL or KI_TID_AFTER_ALL it may have
@@ -8,8 +8,8 @@
  * entries that begin with those values.  Moving forward from a key reads what
  * sorts at or after it; moving backward reads what sorts before it.
  */
-#ifndef KILLIDX_KEY_H
-#define KILLIDX_KEY_H
+#ifndef KILLIDX_FORMAT_KEY_H
+#define KILLIDX_FORMAT_KEY_H
 
 #include "format/entry.h"
 
@@ -72,7 +72,4 @@ extern void ki_position_at_page_end(KiPosition *position, const KiIndex *index,
 									Page page);
 extern void ki_position_copy(KiPosition *to, const KiPosition *from);
 
-extern IndexTuple ki_form_separator(const KiIndex *index, BlockNumber block,
-									IndexTuple left, IndexTuple right);
-
-#endif /* KILLIDX_KEY_H */
+#endif /* KILLIDX_FORMAT_KEY_H */

@@ -10,8 +10,8 @@
  *
  * Every byte is WAL-logged.  There are no hints.
  */
-#ifndef KILLIDX_PAGE_H
-#define KILLIDX_PAGE_H
+#ifndef KILLIDX_FORMAT_PAGE_H
+#define KILLIDX_FORMAT_PAGE_H
 
 #include "access/itup.h"
 
@@ -143,11 +143,18 @@ ki_page_is_summarised(Page page)
 	return (ki_tail(page)->kpt_flags & KI_PAGE_SUMMARISED) != 0;
 }
 
+/* The number of heap TIDs on a leaf, or of downlinks on an internal page. */
+static inline int
+ki_page_count(Page page)
+{
+	return ki_tail(page)->kpt_count;
+}
+
 /* Is every TID retired or dead, or every downlink summarised? */
 static inline bool
 ki_page_is_all_marked(Page page)
 {
-	return ki_tail(page)->kpt_marked == ki_tail(page)->kpt_count;
+	return ki_tail(page)->kpt_marked == ki_page_count(page);
 }
 
 /* The offset after the last item. */
@@ -184,4 +191,4 @@ extern void ki_check_root(const KiIndex *index, Page page);
 extern bool ki_page_matches(const KiIndex *index, Page page, KiLink link,
 							int level);
 
-#endif /* KILLIDX_PAGE_H */
+#endif /* KILLIDX_FORMAT_PAGE_H */

@@ -2,8 +2,8 @@
  * values.h
  *	  Steps through the stored values of a tuple, never leaving it.
  */
-#ifndef KILLIDX_VALUES_H
-#define KILLIDX_VALUES_H
+#ifndef KILLIDX_FORMAT_VALUES_H
+#define KILLIDX_FORMAT_VALUES_H
 
 #include "access/tupmacs.h"
 
@@ -115,4 +115,4 @@ ki_stored_datum(const KiColumn *column, const char *stored)
 	return fetch_att(stored, column->by_value, column->length);
 }
 
-#endif /* KILLIDX_VALUES_H */
+#endif /* KILLIDX_FORMAT_VALUES_H */

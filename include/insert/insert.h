@@ -2,8 +2,8 @@
  * insert.h
  *	  The aminsert callback.
  */
-#ifndef KILLIDX_INSERT_H
-#define KILLIDX_INSERT_H
+#ifndef KILLIDX_INSERT_INSERT_H
+#define KILLIDX_INSERT_INSERT_H
 
 #include "access/genam.h"
 #include "nodes/execnodes.h"
@@ -12,4 +12,4 @@ extern bool ki_insert(Relation rel, Datum *values, bool *isnull,
 					  ItemPointer tid, Relation heap, IndexUniqueCheck check,
 					  bool key_unchanged, IndexInfo *info);
 
-#endif /* KILLIDX_INSERT_H */
+#endif /* KILLIDX_INSERT_INSERT_H */

@@ -2,8 +2,8 @@
  * row.h
  *	  What the index should hold for one row of the table.
  */
-#ifndef KILLIDX_ROW_H
-#define KILLIDX_ROW_H
+#ifndef KILLIDX_INSPECT_ROW_H
+#define KILLIDX_INSPECT_ROW_H
 
 #include "format/key.h"
 
@@ -35,4 +35,4 @@ ki_tid_pointer(KiTid tid)
 	return pointer;
 }
 
-#endif /* KILLIDX_ROW_H */
+#endif /* KILLIDX_INSPECT_ROW_H */

@@ -3,8 +3,8 @@
  *	  Opens the index that an inspection function was given, and copies its
  *	  pages.
  */
-#ifndef KILLIDX_TARGET_H
-#define KILLIDX_TARGET_H
+#ifndef KILLIDX_INSPECT_TARGET_H
+#define KILLIDX_INSPECT_TARGET_H
 
 #include "format/page.h"
 
@@ -39,4 +39,4 @@ ki_copy_buffer(Buffer buffer, PGAlignedBlock *copy)
 	return memcpy(copy->data, BufferGetPage(buffer), BLCKSZ);
 }
 
-#endif /* KILLIDX_TARGET_H */
+#endif /* KILLIDX_INSPECT_TARGET_H */

@@ -2,8 +2,8 @@
  * arguments.h
  *	  Turns the arguments of scan keys into terms, and orders them.
  */
-#ifndef KILLIDX_ARGUMENTS_H
-#define KILLIDX_ARGUMENTS_H
+#ifndef KILLIDX_SCAN_ARGUMENTS_H
+#define KILLIDX_SCAN_ARGUMENTS_H
 
 #include "scan/conditions.h"
 
@@ -14,7 +14,7 @@ typedef struct KiArgumentOrder
 	FmgrInfo function;
 } KiArgumentOrder;
 
-extern MemoryContext ki_passing_memory(KiConditions *conditions);
+extern MemoryContext ki_rescan_context(KiConditions *conditions);
 extern void ki_forget_comparators(KiConditions *conditions);
 extern void ki_term_from_key(KiTerm *term, KiConditions *conditions,
 							 ScanKey key);
@@ -26,4 +26,4 @@ extern bool ki_find_argument_order(KiArgumentOrder *order,
 extern int ki_compare_arguments(const void *left, const void *right,
 								void *order);
 
-#endif /* KILLIDX_ARGUMENTS_H */
+#endif /* KILLIDX_SCAN_ARGUMENTS_H */

@@ -2,8 +2,8 @@
  * batch.h
  *	  The life of a scan's batches.
  */
-#ifndef KILLIDX_BATCH_H
-#define KILLIDX_BATCH_H
+#ifndef KILLIDX_SCAN_BATCH_H
+#define KILLIDX_SCAN_BATCH_H
 
 #include "scan/state.h"
 
@@ -13,4 +13,4 @@ extern void ki_batch_empty(KiBatch *batch);
 extern void ki_finish_batch(KiScan *scan);
 extern bool ki_fill_batch(KiScan *scan, bool backward);
 
-#endif /* KILLIDX_BATCH_H */
+#endif /* KILLIDX_SCAN_BATCH_H */

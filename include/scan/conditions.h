@@ -7,8 +7,8 @@
  * a filter, tried on every entry that the rules let through.  Everything is in
  * index order, so "low" comes first even in a DESC column.
  */
-#ifndef KILLIDX_CONDITIONS_H
-#define KILLIDX_CONDITIONS_H
+#ifndef KILLIDX_SCAN_CONDITIONS_H
+#define KILLIDX_SCAN_CONDITIONS_H
 
 #include "access/skey.h"
 
@@ -59,9 +59,10 @@ typedef struct KiConditions
 	KiFilter *filters;
 	KiKey ends[2]; /* no match lies outside these */
 
-	MemoryContext lasting; /* for the whole scan */
-	MemoryContext passing; /* until the next rescan; NULL until needed */
-	List *comparators;	   /* for arguments of other types */
+	MemoryContext scan_context; /* for the whole scan */
+	MemoryContext
+		rescan_context; /* until the next rescan; NULL until needed */
+	List *comparators;	/* for arguments of other types */
 } KiConditions;
 
 extern void ki_conditions_init(KiConditions *conditions, const KiIndex *index,
@@ -70,4 +71,4 @@ extern void ki_conditions_set(KiConditions *conditions, ScanKey keys,
 							  int nkeys);
 extern void ki_conditions_free(KiConditions *conditions);
 
-#endif /* KILLIDX_CONDITIONS_H */
+#endif /* KILLIDX_SCAN_CONDITIONS_H */

@@ -2,8 +2,8 @@
  * match.h
  *	  Tries entries against a scan's conditions.
  */
-#ifndef KILLIDX_MATCH_H
-#define KILLIDX_MATCH_H
+#ifndef KILLIDX_SCAN_MATCH_H
+#define KILLIDX_SCAN_MATCH_H
 
 #include "scan/conditions.h"
 
@@ -22,4 +22,4 @@ extern KiMatch ki_match_rules(const KiConditions *conditions,
 extern bool ki_passes_filters(const KiConditions *conditions,
 							  BlockNumber block, IndexTuple entry);
 
-#endif /* KILLIDX_MATCH_H */
+#endif /* KILLIDX_SCAN_MATCH_H */

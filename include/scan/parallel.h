@@ -2,8 +2,8 @@
  * parallel.h
  *	  Shares one cursor among the processes of a parallel scan.
  */
-#ifndef KILLIDX_PARALLEL_H
-#define KILLIDX_PARALLEL_H
+#ifndef KILLIDX_SCAN_PARALLEL_H
+#define KILLIDX_SCAN_PARALLEL_H
 
 #include "scan/state.h"
 
@@ -14,4 +14,4 @@ extern void ki_take_shared_cursor(IndexScanDesc desc, KiCursor *cursor);
 extern void ki_return_shared_cursor(IndexScanDesc desc,
 									const KiCursor *cursor);
 
-#endif /* KILLIDX_PARALLEL_H */
+#endif /* KILLIDX_SCAN_PARALLEL_H */

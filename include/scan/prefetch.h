@@ -2,8 +2,8 @@
  * prefetch.h
  *	  Fetches the heap rows of a long scan before the executor asks for them.
  */
-#ifndef KILLIDX_PREFETCH_H
-#define KILLIDX_PREFETCH_H
+#ifndef KILLIDX_SCAN_PREFETCH_H
+#define KILLIDX_SCAN_PREFETCH_H
 
 #include "portability/instr_time.h"
 #include "storage/bufpage.h"
@@ -32,4 +32,4 @@ struct KiScan;
 
 extern bool ki_prefetch(struct KiScan *scan);
 
-#endif /* KILLIDX_PREFETCH_H */
+#endif /* KILLIDX_SCAN_PREFETCH_H */

@@ -2,8 +2,8 @@
  * scan.h
  *	  The access method's callbacks for scans.
  */
-#ifndef KILLIDX_SCAN_H
-#define KILLIDX_SCAN_H
+#ifndef KILLIDX_SCAN_SCAN_H
+#define KILLIDX_SCAN_SCAN_H
 
 #include "access/genam.h"
 
@@ -16,4 +16,4 @@ extern void ki_end_scan(IndexScanDesc desc);
 extern void ki_mark_position(IndexScanDesc desc);
 extern void ki_restore_position(IndexScanDesc desc);
 
-#endif /* KILLIDX_SCAN_H */
+#endif /* KILLIDX_SCAN_SCAN_H */

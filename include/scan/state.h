@@ -47,9 +47,9 @@ typedef struct KiBatchItem
 	uint16 offset; /* on the leaf, with the flags below */
 } KiBatchItem;
 
-#define KI_ITEM_SUSPECT 0x8000	  /* the executor found its row dead */
+#define KI_ITEM_CANDIDATE 0x8000  /* the executor found its row dead */
 #define KI_ITEM_CHECK_HEAP 0x4000 /* the visibility map cannot be trusted */
-#define KI_ITEM_FLAGS (KI_ITEM_SUSPECT | KI_ITEM_CHECK_HEAP)
+#define KI_ITEM_FLAGS (KI_ITEM_CANDIDATE | KI_ITEM_CHECK_HEAP)
 
 typedef struct KiBatch
 {
@@ -71,8 +71,8 @@ typedef struct KiBatch
 	Buffer pin; /* keeps VACUUM from freeing the TIDs, where that matters */
 
 	bool has_retired; /* the snapshot is too old to skip the leaf's marks */
-	int nsuspects;
-	bool sample_hit; /* suspect all that has been handed out */
+	int ncandidates;
+	bool sample_hit; /* candidate all that has been handed out */
 
 	KiPosition first; /* of item 0, for turning round */
 	KiCursor cursor;
@@ -85,18 +85,18 @@ typedef struct KiScan
 	MemoryContext context;
 	KiBatch *batch;
 
-	/* The mark is in "marked_batch" if mark_is_aside, or else in "batch". */
-	bool has_mark;
-	bool mark_is_aside;
-	int marked_item;
-	KiBatch *marked_batch;
+	/* The mark is in "saved_batch" if saved_is_aside, or else in "batch". */
+	bool has_saved;
+	bool saved_is_aside;
+	int saved_item;
+	KiBatch *saved_batch;
 
 	/* These are set when the first batch is read. */
 	bool ready;
 	bool is_bitmap;
 	bool may_tidy;
 	bool keeps_pin;
-	KiViewpoint viewpoint;
+	KiSnapshot snap;
 
 	/* What the scan has learnt since it began. */
 	int batch_limit;

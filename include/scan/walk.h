@@ -2,8 +2,8 @@
  * walk.h
  *	  Takes a scan from leaf to leaf.
  */
-#ifndef KILLIDX_WALK_H
-#define KILLIDX_WALK_H
+#ifndef KILLIDX_SCAN_WALK_H
+#define KILLIDX_SCAN_WALK_H
 
 #include "scan/state.h"
 
@@ -11,4 +11,4 @@ extern void ki_cursor_reset(KiCursor *cursor);
 extern void ki_cursor_copy(KiCursor *to, const KiCursor *from);
 extern Buffer ki_visit_next_leaf(KiScan *scan);
 
-#endif /* KILLIDX_WALK_H */
+#endif /* KILLIDX_SCAN_WALK_H */

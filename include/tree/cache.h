@@ -5,8 +5,8 @@
  * A copy may be out of date, but that is no worse than any other old link: the
  * leaf that it leads to proves itself, or we take the ordinary way.
  */
-#ifndef KILLIDX_CACHE_H
-#define KILLIDX_CACHE_H
+#ifndef KILLIDX_TREE_CACHE_H
+#define KILLIDX_TREE_CACHE_H
 
 #include "format/key.h"
 
@@ -23,4 +23,4 @@ extern void ki_cache_free(KiTreeCache *cache);
 extern Buffer ki_cache_find_leaf(KiTreeCache *cache, const KiKey *key,
 								 bool backward, int lock, KiSpot *spot);
 
-#endif /* KILLIDX_CACHE_H */
+#endif /* KILLIDX_TREE_CACHE_H */

@@ -6,8 +6,8 @@
  * sibling that a page still locked names, or for the heap.  Anything else is
  * locked conditionally, or with nothing held.
  */
-#ifndef KILLIDX_LINK_H
-#define KILLIDX_LINK_H
+#ifndef KILLIDX_TREE_LINK_H
+#define KILLIDX_TREE_LINK_H
 
 #include "format/entry.h"
 
@@ -33,4 +33,4 @@ extern void ki_release(Buffer buffer);
 extern void ki_count_step(const KiIndex *index, BlockNumber block,
 						  uint64 *steps);
 
-#endif /* KILLIDX_LINK_H */
+#endif /* KILLIDX_TREE_LINK_H */

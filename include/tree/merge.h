@@ -2,8 +2,8 @@
  * merge.h
  *	  Merges sparse pages, and takes levels off the tree.
  */
-#ifndef KILLIDX_MERGE_H
-#define KILLIDX_MERGE_H
+#ifndef KILLIDX_TREE_MERGE_H
+#define KILLIDX_TREE_MERGE_H
 
 #include "format/key.h"
 
@@ -17,4 +17,4 @@ extern bool ki_page_is_sparse(const KiIndex *index, Page page);
 extern int ki_merge(const KiIndex *index, const KiPosition *leaf_end,
 					int options);
 
-#endif /* KILLIDX_MERGE_H */
+#endif /* KILLIDX_TREE_MERGE_H */

@@ -2,8 +2,8 @@
  * search.h
  *	  Descends from the root to the page that holds a key.
  */
-#ifndef KILLIDX_SEARCH_H
-#define KILLIDX_SEARCH_H
+#ifndef KILLIDX_TREE_SEARCH_H
+#define KILLIDX_TREE_SEARCH_H
 
 #include "format/compare.h"
 #include "tree/link.h"
@@ -49,4 +49,4 @@ extern Buffer ki_move_right(const KiIndex *index, Buffer buffer,
 							const KiKey *key, bool backward, int lock);
 extern int ki_tree_height(Relation index);
 
-#endif /* KILLIDX_SEARCH_H */
+#endif /* KILLIDX_TREE_SEARCH_H */

@@ -7,8 +7,8 @@
  * block 0 while it does.  Entries may always move to a higher block.  To move
  * them to a lower one takes that lock in share mode, until the move is logged.
  */
-#ifndef KILLIDX_SPACE_H
-#define KILLIDX_SPACE_H
+#ifndef KILLIDX_TREE_SPACE_H
+#define KILLIDX_TREE_SPACE_H
 
 #include "tree/link.h"
 
@@ -28,4 +28,4 @@ extern Buffer ki_allocate_page(const KiIndex *index, KiMovePermit *permit,
 							   Page from, KiLink *link);
 extern void ki_offer_page(const KiIndex *index, BlockNumber block);
 
-#endif /* KILLIDX_SPACE_H */
+#endif /* KILLIDX_TREE_SPACE_H */

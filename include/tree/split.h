@@ -2,11 +2,11 @@
  * split.h
  *	  Splits pages.
  */
-#ifndef KILLIDX_SPLIT_H
-#define KILLIDX_SPLIT_H
+#ifndef KILLIDX_TREE_SPLIT_H
+#define KILLIDX_TREE_SPLIT_H
 
 #include "tree/split_point.h"
 
-extern void ki_split(const KiIndex *index, const KiNewcomer *newcomer);
+extern void ki_split(const KiIndex *index, const KiNewItem *new_item);
 
-#endif /* KILLIDX_SPLIT_H */
+#endif /* KILLIDX_TREE_SPLIT_H */

@@ -2,19 +2,19 @@
  * split_point.h
  *	  Chooses where to divide a full page.
  */
-#ifndef KILLIDX_SPLIT_POINT_H
-#define KILLIDX_SPLIT_POINT_H
+#ifndef KILLIDX_TREE_SPLIT_POINT_H
+#define KILLIDX_TREE_SPLIT_POINT_H
 
 #include "format/key.h"
 
 /* The item for which a page has no room. */
-typedef struct KiNewcomer
+typedef struct KiNewItem
 {
 	KiKey *key;
 	int level;
 	int space;		  /* as KI_ITEM_SPACE counts it */
 	IndexTuple entry; /* NULL above the leaves */
-} KiNewcomer;
+} KiNewItem;
 
 typedef struct KiSplitPoint
 {
@@ -23,6 +23,6 @@ typedef struct KiSplitPoint
 } KiSplitPoint;
 
 extern KiSplitPoint ki_choose_split_point(const KiIndex *index, Page page,
-										  const KiNewcomer *newcomer);
+										  const KiNewItem *new_item);
 
-#endif /* KILLIDX_SPLIT_POINT_H */
+#endif /* KILLIDX_TREE_SPLIT_POINT_H */

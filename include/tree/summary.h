@@ -7,8 +7,8 @@
  * parent's horizon covers the child's.  So summaries are set from the bottom
  * up and cleared from the top down, one level to a change.
  */
-#ifndef KILLIDX_SUMMARY_H
-#define KILLIDX_SUMMARY_H
+#ifndef KILLIDX_TREE_SUMMARY_H
+#define KILLIDX_TREE_SUMMARY_H
 
 #include "format/key.h"
 
@@ -16,4 +16,4 @@ extern void ki_summarise(const KiIndex *index, const KiPosition *page_end,
 						 int level);
 extern void ki_clear_summary(const KiIndex *index, KiKey *key);
 
-#endif /* KILLIDX_SUMMARY_H */
+#endif /* KILLIDX_TREE_SUMMARY_H */

@@ -2,8 +2,8 @@
  * vacuum.h
  *	  The ambulkdelete and amvacuumcleanup callbacks.
  */
-#ifndef KILLIDX_VACUUM_H
-#define KILLIDX_VACUUM_H
+#ifndef KILLIDX_VACUUM_VACUUM_H
+#define KILLIDX_VACUUM_VACUUM_H
 
 #include "access/genam.h"
 
@@ -14,4 +14,4 @@ extern IndexBulkDeleteResult *ki_bulk_delete(IndexVacuumInfo *info,
 extern IndexBulkDeleteResult *ki_vacuum_cleanup(IndexVacuumInfo *info,
 												IndexBulkDeleteResult *stats);
 
-#endif /* KILLIDX_VACUUM_H */
+#endif /* KILLIDX_VACUUM_VACUUM_H */

@@ -2,8 +2,8 @@
  * change.h
  *	  Makes edits to up to four pages as one atomic, logged change.
  */
-#ifndef KILLIDX_CHANGE_H
-#define KILLIDX_CHANGE_H
+#ifndef KILLIDX_WAL_CHANGE_H
+#define KILLIDX_WAL_CHANGE_H
 
 #include "wal/edit.h"
 #include "wal/rmgr.h"
@@ -45,4 +45,4 @@ extern void ki_change_commit(const KiChange *change);
 extern void ki_change_page(const KiIndex *index, KiRecordType type,
 						   Buffer buffer, KiEdit edit);
 
-#endif /* KILLIDX_CHANGE_H */
+#endif /* KILLIDX_WAL_CHANGE_H */

@@ -7,8 +7,8 @@
  * descriptions themselves: the header, then the body.  Bodies in WAL are not
  * aligned.
  */
-#ifndef KILLIDX_EDIT_H
-#define KILLIDX_EDIT_H
+#ifndef KILLIDX_WAL_EDIT_H
+#define KILLIDX_WAL_EDIT_H
 
 #include "format/entry.h"
 
@@ -50,16 +50,18 @@ typedef enum KiEditKind
 } KiEditKind;
 
 /* ke_flags of KI_EDIT_INSERT: the TID belongs in the posting list before. */
-#define KI_INSERT_INTO_POSTING 0x01
+#define KI_EDIT_FLAG_INTO_POSTING 0x01
 
 /* ke_flags of KI_EDIT_TIDY.  The steps happen in this order. */
-#define KI_TIDY_KILL_RETIRED 0x01  /* all TIDs retired so far become dead */
-#define KI_TIDY_REMOVE_CHOSEN 0x02 /* the listed TIDs go, and are not marked */
-#define KI_TIDY_REMOVE_DEAD 0x04   /* all dead TIDs go */
-#define KI_TIDY_REMOVE_ALL 0x08	   /* stands for all the others */
+#define KI_EDIT_FLAG_KILL_RETIRED \
+	0x01 /* all TIDs retired so far become dead */
+#define KI_EDIT_FLAG_REMOVE_CHOSEN \
+	0x02 /* the listed TIDs go, and are not marked */
+#define KI_EDIT_FLAG_REMOVE_DEAD 0x04 /* all dead TIDs go */
+#define KI_EDIT_FLAG_REMOVE_ALL 0x08  /* stands for all the others */
 
 /* ke_flags of the two summary edits. */
-#define KI_SUMMARY_SET 0x01
+#define KI_EDIT_FLAG_SET_SUMMARY 0x01
 
 typedef struct KiEditHeader
 {
@@ -124,4 +126,4 @@ extern KiEdit ki_edit_with_page(KiEditKind kind, const KiIndex *index,
 extern bool ki_edit_is_light(const KiEdit *edit);
 extern void ki_apply_edit(const KiIndex *index, Page page, const KiEdit *edit);
 
-#endif /* KILLIDX_EDIT_H */
+#endif /* KILLIDX_WAL_EDIT_H */

@@ -2,8 +2,8 @@
  * leaf_edit.h
  *	  The edits that deal in heap TIDs.  ki_apply_edit calls them.
  */
-#ifndef KILLIDX_LEAF_EDIT_H
-#define KILLIDX_LEAF_EDIT_H
+#ifndef KILLIDX_WAL_LEAF_EDIT_H
+#define KILLIDX_WAL_LEAF_EDIT_H
 
 #include "wal/edit.h"
 
@@ -11,4 +11,4 @@ extern void ki_swap_into_posting(KiItem posting, IndexTuple entry);
 extern void ki_apply_tidy(const KiIndex *index, Page page, const KiEdit *edit);
 extern void ki_apply_deduplicate(const KiIndex *index, Page page);
 
-#endif /* KILLIDX_LEAF_EDIT_H */
+#endif /* KILLIDX_WAL_LEAF_EDIT_H */

@@ -5,8 +5,8 @@
  * A record's data for each block is one edit.  Its type is only a label for
  * people who read WAL.  It has main data only if it raises a conflict.
  */
-#ifndef KILLIDX_RMGR_H
-#define KILLIDX_RMGR_H
+#ifndef KILLIDX_WAL_RMGR_H
+#define KILLIDX_WAL_RMGR_H
 
 #include "access/generic_xlog.h"
 
@@ -40,4 +40,4 @@ typedef struct KiConflictRecord
 extern void ki_rmgr_init(void);
 extern bool ki_wal_is_compact(void);
 
-#endif /* KILLIDX_RMGR_H */
+#endif /* KILLIDX_WAL_RMGR_H */

@@ -17,7 +17,7 @@
 #include "fmgr.h"
 #include "utils/lsyscache.h"
 
-#include "base/twin.h"
+#include "base/btree_family.h"
 
 PG_FUNCTION_INFO_V1(killidx_check_create_index);
 

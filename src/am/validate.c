@@ -24,7 +24,7 @@
 #include "utils/syscache.h"
 
 #include "am/validate.h"
-#include "base/twin.h"
+#include "base/btree_family.h"
 
 typedef struct KiFamilyCheck
 {

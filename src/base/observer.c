@@ -7,3 +7,4 @@
 #include "base/observer.h"
 
 const KiObserver *ki_observer = NULL;
+KiLeafId ki_last_leaf_read;

@@ -16,8 +16,8 @@
 #include "tcop/pquery.h"
 #include "utils/memutils.h"
 
+#include "base/btree_family.h"
 #include "base/stop_point.h"
-#include "base/twin.h"
 #include "build/build.h"
 #include "build/load.h"
 #include "build/parallel.h"

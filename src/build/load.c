@@ -13,11 +13,13 @@
 
 #include "utils/memutils.h"
 
-#include "base/compat_build.h"
 #include "base/settings.h"
 #include "base/stop_point.h"
 #include "build/load.h"
+#include "compat/build.h"
 #include "format/compare.h"
+#include "format/meta.h"
+#include "format/separator.h"
 
 #define INTERNAL_TARGET (KI_PAGE_CAPACITY * 90 / 100)
 

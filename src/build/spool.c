@@ -10,9 +10,11 @@
 
 #include "access/parallel.h"
 #include "access/tableam.h"
+#include "catalog/pg_am.h"
 #include "miscadmin.h"
 #include "pgstat.h"
 
+#include "base/btree_family.h"
 #include "base/stop_point.h"
 #include "build/spool.h"
 #include "format/compare.h"
@@ -45,6 +47,45 @@ struct KiSpool
 	Stream deleted; /* has no sort unless unique, or once it is drained */
 };
 
+/*
+ * A private description of the index as the btree that would sort alike.  The
+ * matching btree families bring sort support and abbreviated keys.  It shares only what
+ * the relation cache leaves in place for as long as an index is open.
+ */
+static Relation
+describe_as_btree(Relation index)
+{
+	int nkeys = IndexRelationGetNumberOfKeyAttributes(index);
+	Relation copy = palloc(sizeof(RelationData));
+
+	*copy = *index;
+	copy->rd_opfamily = palloc(nkeys * sizeof(Oid));
+	for (int i = 0; i < nkeys; i++)
+	{
+		Oid own = index->rd_opfamily[i];
+		Oid btree = ki_btree_family(own, index->rd_opcintype[i]);
+
+		copy->rd_opfamily[i] = OidIsValid(btree) ? btree : own;
+	}
+	if (KI_SORT_REQUIRES_BTREE)
+	{
+		copy->rd_rel =
+			memcpy(palloc(CLASS_TUPLE_SIZE), index->rd_rel, CLASS_TUPLE_SIZE);
+		copy->rd_rel->relam = BTREE_AM_OID;
+	}
+	return copy;
+}
+
+/* Sorts by key and then TID.  With "unique", a repeated key is an error. */
+static Tuplesortstate *
+begin_index_sort(Relation heap, Relation index, bool unique, int kilobytes,
+				 SortCoordinate coordinate)
+{
+	return tuplesort_begin_index_btree(heap, describe_as_btree(index), unique,
+									   index->rd_index->indnullsnotdistinct,
+									   kilobytes, coordinate, TUPLESORT_NONE);
+}
+
 KiSpool *
 ki_spool_begin(Relation heap, const KiIndex *index, const IndexInfo *info,
 			   int kilobytes, SortCoordinateData *coordinates)
@@ -55,12 +96,12 @@ ki_spool_begin(Relation heap, const KiIndex *index, const IndexInfo *info,
 	spool->heap = heap;
 	spool->index = index;
 	spool->parallel = coordinates != NULL;
-	spool->main.sort = ki_begin_index_sort(heap, index->rel, info->ii_Unique,
-										   kilobytes - aside, coordinates);
+	spool->main.sort = begin_index_sort(heap, index->rel, info->ii_Unique,
+										kilobytes - aside, coordinates);
 	if (info->ii_Unique)
 		spool->deleted.sort =
-			ki_begin_index_sort(heap, index->rel, false, aside,
-								spool->parallel ? &coordinates[1] : NULL);
+			begin_index_sort(heap, index->rel, false, aside,
+							 spool->parallel ? &coordinates[1] : NULL);
 	return spool;
 }
 

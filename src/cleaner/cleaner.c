@@ -14,11 +14,11 @@
 #include "utils/guc.h"
 #include "utils/wait_event.h"
 
-#include "cleaner/board.h"
 #include "cleaner/cleaner.h"
-#include "cleaner/notes.h"
-#include "cleaner/watch.h"
+#include "cleaner/pending.h"
+#include "cleaner/work_queue.h"
 #include "format/index.h"
+#include "format/meta.h"
 
 #define DEPARTURE_POLL_MICROSECONDS 5000
 
@@ -34,8 +34,7 @@ static object_access_hook_type next_access_hook;
 
 static const KiObserver observer = {
 	.count = ki_note_event,
-	.leaf_has_marks = ki_note_block,
-	.leaf_was_read = ki_watch_leaf,
+	.needs_visit = ki_note_block,
 	.inserted = ki_note_insertion,
 };
 
@@ -199,7 +198,6 @@ ki_cleaner_init(void)
 
 	ki_board_init(cleaner_memory);
 	ki_notes_init();
-	ki_watch_init();
 	ki_observer = &observer;
 	next_access_hook = object_access_hook;
 	object_access_hook = on_object_access;

@@ -103,7 +103,7 @@ static Datum
 totals_as_row(FunctionCallInfo fcinfo, const KiPassTotals *totals)
 {
 	Datum values[] = {Int64GetDatum(totals->indexes),
-					  Int64GetDatum(totals->marked),
+					  Int64GetDatum(totals->killed),
 					  Int64GetDatum(totals->retired),
 					  Int64GetDatum(totals->removed),
 					  Int64GetDatum(totals->merged),
@@ -136,7 +136,7 @@ killidx_clean(PG_FUNCTION_ARGS)
 static Datum
 activity_as_row(FunctionCallInfo fcinfo, KiActivity activity)
 {
-	Datum values[] = {Int64GetDatum(activity.events[KI_EVENT_MARKED]),
+	Datum values[] = {Int64GetDatum(activity.events[KI_EVENT_KILLED]),
 					  Int64GetDatum(activity.events[KI_EVENT_RETIRED]),
 					  Int64GetDatum(activity.events[KI_EVENT_REMOVED]),
 					  Int64GetDatum(activity.events[KI_EVENT_MERGED]),

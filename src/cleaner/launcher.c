@@ -19,8 +19,8 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "cleaner/board.h"
 #include "cleaner/cleaner.h"
+#include "cleaner/work_queue.h"
 
 #define ROUND_MS 500
 

@@ -6,8 +6,8 @@
 
 #include "base/settings.h"
 #include "cleaner/leaf.h"
-#include "cleaner/notes.h"
-#include "tidy/suspects.h"
+#include "cleaner/pending.h"
+#include "tidy/candidates.h"
 #include "tree/merge.h"
 #include "tree/search.h"
 
@@ -74,10 +74,10 @@ lock_if_leaf(const KiIndex *index, Buffer buffer, int lock)
 
 /* With "survey_all" this reads the heap, so the page must be a copy. */
 static void
-list_suspects(KiSuspects *suspects, const KiIndex *index, Page page,
-			  KiSurvey *survey, bool survey_all)
+list_candidates(KiCandidates *candidates, const KiIndex *index, Page page,
+				KiSurvey *survey, bool survey_all)
 {
-	suspects->count = 0;
+	candidates->count = 0;
 	for (KiSpot spot = {KI_FIRST_ITEM, 0}; spot.offset < ki_page_end(page);
 		 spot.offset++)
 	{
@@ -90,8 +90,8 @@ list_suspects(KiSuspects *suspects, const KiIndex *index, Page page,
 				ki_checked_tid(index, page, ki_entry_tid(entry, spot.slot));
 
 			if (survey_all ? ki_survey_row(survey, tid) :
-							 ki_survey_suspects(survey, tid))
-				ki_add_suspect(suspects, index, page, entry, spot);
+							 ki_survey_remembers(survey, tid))
+				ki_add_candidate(candidates, index, page, entry, spot);
 		}
 	}
 }
@@ -105,23 +105,23 @@ plan_summary_only(KiTidier *tidier, Page page)
 		tidier->follow_up = KI_FOLLOW_UP_NONE;
 }
 
-/* The suspects come from "copy", and the leaf is now locked exclusively. */
+/* The candidates come from "copy", and the leaf is now locked exclusively. */
 static KiLeafResult
 tidy_locked_leaf(KiTidier *tidier, KiSurvey *survey, Buffer buffer, Page copy,
-				 KiSuspects *suspects)
+				 KiCandidates *candidates)
 {
 	Page page = BufferGetPage(buffer);
 	const KiPageTail *tail = ki_tail(page);
-	int unmarked = tail->kpt_count - tail->kpt_marked;
+	int unmarked = ki_page_count(page) - tail->kpt_marked;
 
 	if (memcmp(page, copy, BLCKSZ) != 0)
-		list_suspects(suspects, tidier->index, page, survey, false);
-	ki_tidy_leaf(tidier, buffer, suspects->items, suspects->count,
+		list_candidates(candidates, tidier->index, page, survey, false);
+	ki_tidy_leaf(tidier, buffer, candidates->items, candidates->count,
 				 KI_TIDY_THOROUGH);
 	plan_summary_only(tidier, page);
 	if (tail->kpt_marked > 0 && ki_kill_tuples && ki_reclaim)
 		ki_note_block(tidier->index->rel, ki_page_block(page));
-	return (KiLeafResult){unmarked - (tail->kpt_count - tail->kpt_marked),
+	return (KiLeafResult){unmarked - (ki_page_count(page) - tail->kpt_marked),
 						  ki_page_is_sparse(tidier->index, page)};
 }
 
@@ -138,20 +138,20 @@ ki_clean_leaf(KiTidier *tidier, KiSurvey *survey, BlockNumber block,
 									   RBM_NORMAL, survey->strategy);
 	KiLeafResult result = {0, false};
 	PGAlignedBlock copy;
-	KiSuspects suspects;
+	KiCandidates candidates;
 
 	if (lock_if_leaf(index, buffer, KI_SHARE))
 	{
 		memcpy(copy.data, BufferGetPage(buffer), BLCKSZ);
 		LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
-		list_suspects(&suspects, index, copy.data, survey, survey_all);
+		list_candidates(&candidates, index, copy.data, survey, survey_all);
 		result.sparse = ki_page_is_sparse(index, copy.data);
 
-		if ((suspects.count > 0 || ki_tail(copy.data)->kpt_marked > 0) &&
+		if ((candidates.count > 0 || ki_tail(copy.data)->kpt_marked > 0) &&
 			lock_if_leaf(index, buffer, KI_EXCLUSIVE))
 		{
-			result =
-				tidy_locked_leaf(tidier, survey, buffer, copy.data, &suspects);
+			result = tidy_locked_leaf(tidier, survey, buffer, copy.data,
+									  &candidates);
 			LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
 		}
 	}

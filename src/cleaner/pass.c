@@ -24,9 +24,10 @@
 #include "base/settings.h"
 #include "base/stop_point.h"
 #include "cleaner/leaf.h"
-#include "cleaner/notes.h"
 #include "cleaner/pass.h"
+#include "cleaner/pending.h"
 #include "cleaner/tables.h"
+#include "format/meta.h"
 
 /*
  * A sweep may read this many pages for each entry that is missing, and a few
@@ -169,7 +170,7 @@ close_tasks(KiPass *pass)
 
 		if (task->index == NULL)
 			continue;
-		pass->totals->marked += task->tidier.nmarked;
+		pass->totals->killed += task->tidier.nkilled;
 		pass->totals->retired += task->tidier.nretired;
 		pass->totals->removed += task->tidier.nremoved;
 		pass->totals->merged += task->tidier.nmerged;

@@ -15,7 +15,7 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
-#include "base/twin.h"
+#include "base/btree_family.h"
 #include "cleaner/tables.h"
 
 typedef struct Answer

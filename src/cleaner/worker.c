@@ -24,8 +24,8 @@
 #include "utils/timestamp.h"
 
 #include "cleaner/cleaner.h"
-#include "cleaner/notes.h"
 #include "cleaner/pass.h"
+#include "cleaner/pending.h"
 #include "cleaner/tables.h"
 #include "format/horizon.h"
 

@@ -69,41 +69,41 @@ may_include_deleter(const KiHorizon *horizon, const TransactionId *xids,
 }
 
 static bool
-is_past_for_mvcc(const KiHorizon *horizon, KiViewpoint *viewpoint)
+is_past_for_mvcc(const KiHorizon *horizon, KiSnapshot *snap)
 {
-	Snapshot snapshot = viewpoint->snapshot;
+	Snapshot snapshot = snap->snapshot;
 	int inquiries = snapshot->takenDuringRecovery ? 0 : MAX_INQUIRIES;
 
-	if (viewpoint->xmax == 0)
+	if (snap->xmax == 0)
 	{
-		viewpoint->xmax = ki_widen_xid(snapshot->xmax, ki_next_xid());
-		viewpoint->xmin = ki_widen_xid(snapshot->xmin, viewpoint->xmax);
+		snap->xmax = ki_widen_xid(snapshot->xmax, ki_next_xid());
+		snap->xmin = ki_widen_xid(snapshot->xmin, snap->xmax);
 	}
 
 	/* All the deleters are older than anything that was running. */
-	if (horizon->highest < viewpoint->xmin)
+	if (horizon->highest < snap->xmin)
 		return true;
 
 	/* A transaction that got its ID after they ended has itself ended. */
-	if (horizon->stamp < viewpoint->xmax)
+	if (horizon->stamp < snap->xmax)
 		return true;
 
 	/* The snapshot lists all that was running, and none can be a deleter. */
-	return !snapshot->suboverflowed && horizon->highest < viewpoint->xmax &&
+	return !snapshot->suboverflowed && horizon->highest < snap->xmax &&
 		   !may_include_deleter(horizon, snapshot->xip, snapshot->xcnt,
-								viewpoint->xmax, &inquiries) &&
+								snap->xmax, &inquiries) &&
 		   !may_include_deleter(horizon, snapshot->subxip, snapshot->subxcnt,
-								viewpoint->xmax, &inquiries);
+								snap->xmax, &inquiries);
 }
 
 /* Does the snapshot provably see all of the horizon's deleters as ended? */
 bool
-ki_horizon_is_past(const KiHorizon *horizon, KiViewpoint *viewpoint)
+ki_horizon_is_past(const KiHorizon *horizon, KiSnapshot *snap)
 {
-	switch (viewpoint->snapshot->snapshot_type)
+	switch (snap->snapshot->snapshot_type)
 	{
 		case SNAPSHOT_MVCC:
-			return is_past_for_mvcc(horizon, viewpoint);
+			return is_past_for_mvcc(horizon, snap);
 
 		case SNAPSHOT_SELF:
 		case SNAPSHOT_DIRTY:

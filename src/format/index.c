@@ -1,6 +1,6 @@
 /*
  * index.c
- *	  Describes an index's columns, checks its metapage and reports damage.
+ *	  Describes an index's columns, and reports damage.
  */
 #include "postgres.h"
 
@@ -12,8 +12,8 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
-#include "base/twin.h"
-#include "format/page.h"
+#include "base/btree_family.h"
+#include "format/index.h"
 
 /* The comparison functions whose work we do inline. */
 static const struct
@@ -44,12 +44,6 @@ static const struct
 	{F_BTTEXTCMP, KI_COMPARE_TEXT, KI_COMPARE_TEXT},
 	{F_ENUM_CMP, KI_COMPARE_ENUM, KI_COMPARE_ENUM},
 };
-
-static Size
-description_size(int ncolumns)
-{
-	return offsetof(KiIndex, columns) + ncolumns * sizeof(KiColumn);
-}
 
 static void
 choose_kind(KiComparator *comparator)
@@ -145,7 +139,7 @@ KiIndex *
 ki_index_describe(Relation rel)
 {
 	int ncolumns = IndexRelationGetNumberOfAttributes(rel);
-	KiIndex *index = palloc0(description_size(ncolumns));
+	KiIndex *index = palloc0(ki_index_size(ncolumns));
 
 	index->rel = rel;
 	index->ncolumns = ncolumns;
@@ -156,76 +150,6 @@ ki_index_describe(Relation rel)
 		describe_column(index, i);
 	index->plain_info = plain_info(index);
 	return index;
-}
-
-static int
-read_root_level(const KiIndex *index)
-{
-	Buffer buffer = ReadBuffer(index->rel, KI_ROOT_BLOCK);
-	int level;
-
-	LockBuffer(buffer, BUFFER_LOCK_SHARE);
-	ki_check_root(index, BufferGetPage(buffer));
-	level = ki_tail(BufferGetPage(buffer))->kpt_level;
-	UnlockReleaseBuffer(buffer);
-	return level;
-}
-
-/*
- * Like ki_index_describe, for an index that has been built.  The description
- * is cached in the relation, but any invalidation may free that copy, so the
- * caller gets its own.
- */
-KiIndex *
-ki_index_open(Relation rel)
-{
-	Size size = description_size(IndexRelationGetNumberOfAttributes(rel));
-	KiIndex *index;
-
-	if (rel->rd_amcache != NULL)
-		return memcpy(palloc(size), rel->rd_amcache, size);
-
-	index = ki_index_describe(rel);
-	ki_meta_check(index);
-	index->root_level = read_root_level(index);
-	rel->rd_amcache =
-		memcpy(MemoryContextAlloc(rel->rd_indexcxt, size), index, size);
-	return index;
-}
-
-void
-ki_meta_init(Page page)
-{
-	KiMeta *meta = (KiMeta *) PageGetContents(page);
-
-	PageInit(page, BLCKSZ, 0);
-	meta->km_magic = KI_MAGIC;
-	meta->km_version = KI_FORMAT_VERSION;
-	((PageHeader) page)->pd_lower = (char *) (meta + 1) - (char *) page;
-}
-
-/* Refuses a file that is not ours, or is in a format that we do not know. */
-void
-ki_meta_check(const KiIndex *index)
-{
-	Buffer buffer = ReadBuffer(index->rel, KI_META_BLOCK);
-	KiMeta meta;
-
-	LockBuffer(buffer, BUFFER_LOCK_SHARE);
-	meta = *(KiMeta *) PageGetContents(BufferGetPage(buffer));
-	UnlockReleaseBuffer(buffer);
-
-	if (meta.km_magic != KI_MAGIC)
-		ki_report_damage(index, KI_META_BLOCK, "not a killidx metapage");
-	if (meta.km_version != KI_FORMAT_VERSION)
-		ereport(ERROR,
-				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				 errmsg("index \"%s\" has unknown killidx format version %u",
-						RelationGetRelationName(index->rel), meta.km_version),
-				 errdetail("Block %d should name version %d.", KI_META_BLOCK,
-						   KI_FORMAT_VERSION),
-				 errhint(
-					 "Install the killidx release that wrote the index, or REINDEX it.")));
 }
 
 /* Raises the error for a broken rule.  "index" is NULL during replay. */

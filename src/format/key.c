@@ -1,13 +1,13 @@
 /*
  * key.c
- *	  Makes search keys, saved positions and separators.
+ *	  Makes search keys and saved positions.
  *
  * A key points into the tuple that it was made from.  Where a function takes
  * a block number, it is only for reports of damage.
  */
 #include "postgres.h"
 
-#include "format/compare.h"
+#include "format/key.h"
 #include "format/values.h"
 
 static int64
@@ -139,28 +139,4 @@ ki_position_copy(KiPosition *to, const KiPosition *from)
 {
 	memcpy(to, from,
 		   offsetof(KiPosition, buffer) + ki_tuple_size(&from->buffer.tuple));
-}
-
-/*
- * Returns, palloc'd, the shortest separator that sorts after entry "left" and
- * not after the next entry, "right".
- */
-IndexTuple
-ki_form_separator(const KiIndex *index, BlockNumber block, IndexTuple left,
-				  IndexTuple right)
-{
-	int equal = ki_count_equal_columns(index, block, left, right);
-	int ncolumns = Min(equal + 1, index->nkeys);
-	IndexTuple separator;
-
-	separator =
-		index_truncate_tuple(RelationGetDescr(index->rel), right, ncolumns);
-	if (equal == index->nkeys)
-		separator->t_tid = ki_tid_unmarked(&right->t_tid);
-	else
-	{
-		BlockIdSet(&separator->t_tid.ip_blkid, ncolumns);
-		separator->t_tid.ip_posid = 0;
-	}
-	return separator;
 }

@@ -13,8 +13,9 @@
 
 #include "base/observer.h"
 #include "base/stop_point.h"
+#include "format/meta.h"
+#include "insert/avoid_split.h"
 #include "insert/insert.h"
-#include "insert/room.h"
 #include "insert/unique.h"
 #include "tree/cache.h"
 #include "tree/search.h"
@@ -39,7 +40,7 @@ typedef struct Insertion
 	IndexUniqueCheck check;
 	bool new_version; /* has the key probably been in before? */
 	bool maybe_duplicate;
-	KiRival rival;
+	KiConflict conflict;
 	int space; /* that the leaf must have */
 } Insertion;
 
@@ -144,7 +145,7 @@ add_entry(const Insertion *insertion, Buffer buffer, KiSpot spot)
 	CheckForSerializableConflictIn(index->rel, NULL, ki_page_block(page));
 	ki_change_page(index, KI_RECORD_INSERT, buffer,
 				   ki_edit(KI_EDIT_INSERT,
-						   into_posting ? KI_INSERT_INTO_POSTING : 0,
+						   into_posting ? KI_EDIT_FLAG_INTO_POSTING : 0,
 						   spot.offset + into_posting, insertion->entry,
 						   ki_tuple_size(insertion->entry)));
 	if (ki_observer != NULL)
@@ -190,8 +191,8 @@ insert_at(Insertion *insertion, Buffer buffer, KiSpot spot)
 	insertion->space = KI_ITEM_SPACE(ki_tuple_size(insertion->entry));
 	if (ki_page_free_space(page) < insertion->space)
 	{
-		if (!ki_make_room(&insertion->inserter->tidier, buffer,
-						  insertion->space, insertion->new_version))
+		if (!ki_avoid_split(&insertion->inserter->tidier, buffer,
+							insertion->space, insertion->new_version))
 			return NEEDS_SPLIT;
 		spot = find_spot(insertion, page);
 	}
@@ -230,7 +231,7 @@ insert_after_check(Insertion *insertion, Buffer first)
 }
 
 static Outcome
-insert_despite_rival(Insertion *insertion, Buffer first)
+insert_despite_conflict(Insertion *insertion, Buffer first)
 {
 	Relation heap = insertion->inserter->tidier.heap;
 
@@ -240,7 +241,7 @@ insert_despite_rival(Insertion *insertion, Buffer first)
 		insertion->maybe_duplicate = true;
 		return insert_after_check(insertion, first);
 	}
-	if (TransactionIdIsValid(insertion->rival.xid))
+	if (TransactionIdIsValid(insertion->conflict.xid))
 		return NEEDS_TO_WAIT;
 
 	/* A concurrent build inserts rows that may have been deleted since. */
@@ -279,9 +280,9 @@ attempt_unique(Insertion *insertion)
 	else
 	{
 		insertion->new_version = true;
-		if (ki_find_rival(&insertion->inserter->tidier, first, spot.offset,
-						  key, &insertion->rival))
-			outcome = insert_despite_rival(insertion, first);
+		if (ki_find_conflict(&insertion->inserter->tidier, first, spot.offset,
+							 key, &insertion->conflict))
+			outcome = insert_despite_conflict(insertion, first);
 		else
 			outcome = insert_after_check(insertion, first);
 	}
@@ -310,7 +311,7 @@ static bool
 insert_entry(Insertion *insertion)
 {
 	const KiIndex *index = insertion->index;
-	KiNewcomer newcomer = {.key = &insertion->key, .entry = insertion->entry};
+	KiNewItem new_item = {.key = &insertion->key, .entry = insertion->entry};
 	uint64 steps = 0;
 
 	for (;;)
@@ -322,13 +323,13 @@ insert_entry(Insertion *insertion)
 			case IS_DUPLICATE:
 				return false;
 			case NEEDS_TO_WAIT:
-				ki_wait_for_rival(&insertion->rival,
-								  insertion->inserter->tidier.heap,
-								  &insertion->entry->t_tid);
+				ki_wait_for_conflict(&insertion->conflict,
+									 insertion->inserter->tidier.heap,
+									 &insertion->entry->t_tid);
 				continue;
 			case NEEDS_SPLIT:
-				newcomer.space = insertion->space;
-				ki_split(index, &newcomer);
+				new_item.space = insertion->space;
+				ki_split(index, &new_item);
 				break;
 			case NEEDS_SUMMARY_CLEARED:
 				ki_clear_summary(index, &insertion->key);
@@ -360,7 +361,7 @@ get_inserter(Relation rel, Relation heap, IndexInfo *info)
 
 /* Nulls are distinct from each other unless the index says otherwise. */
 static bool
-can_have_rival(const KiIndex *index, const bool *isnull)
+can_conflict(const KiIndex *index, const bool *isnull)
 {
 	for (int i = 0; i < index->nkeys; i++)
 	{
@@ -393,7 +394,7 @@ ki_insert(Relation rel, Datum *values, bool *isnull, ItemPointer tid,
 	insertion.entry = ki_form_entry(index, values, isnull, tid);
 	ki_key_from_entry(&insertion.key, index, InvalidBlockNumber,
 					  insertion.entry);
-	insertion.check = can_have_rival(index, isnull) ? check : UNIQUE_CHECK_NO;
+	insertion.check = can_conflict(index, isnull) ? check : UNIQUE_CHECK_NO;
 	insertion.new_version = key_unchanged;
 	insertion.maybe_duplicate = false;
 

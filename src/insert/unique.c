@@ -13,13 +13,13 @@
 #include "storage/lmgr.h"
 #include "utils/snapmgr.h"
 
-#include "insert/room.h"
+#include "insert/avoid_split.h"
 #include "insert/unique.h"
-#include "tidy/suspects.h"
+#include "tidy/candidates.h"
 #include "tree/search.h"
 
 /* An update always meets the version that it replaces, and often one more. */
-#define SUSPECTS_WORTH_TIDYING 4
+#define CANDIDATES_WORTH_TIDYING 4
 
 /* Retired versions are much quicker to pass in a posting list. */
 #define ENTRIES_WORTH_GATHERING 24
@@ -30,12 +30,12 @@ typedef struct Check
 	const KiIndex *index;
 	KiKey end;	   /* just after every entry with the key */
 	KiTid own_tid; /* the row that we insert for */
-	KiRival *rival;
-	KiSuspects suspects;
+	KiConflict *conflict;
+	KiCandidates candidates;
 } Check;
 
 static bool
-is_rival(Check *check, ItemPointerData tid)
+is_conflict(Check *check, ItemPointerData tid)
 {
 	SnapshotData dirty;
 
@@ -44,14 +44,14 @@ is_rival(Check *check, ItemPointerData tid)
 		!ki_row_is_visible(check->tidier->heap, tid, &dirty))
 		return false;
 
-	check->rival->xid =
+	check->conflict->xid =
 		TransactionIdIsValid(dirty.xmin) ? dirty.xmin : dirty.xmax;
-	check->rival->speculative_token = dirty.speculativeToken;
+	check->conflict->speculative_token = dirty.speculativeToken;
 	return true;
 }
 
 static bool
-entry_has_rival(Check *check, Page page, OffsetNumber offset)
+entry_has_conflict(Check *check, Page page, OffsetNumber offset)
 {
 	KiItem entry = ki_item(check->index, page, offset);
 	int ntids = ki_entry_ntids(entry);
@@ -63,16 +63,16 @@ entry_has_rival(Check *check, Page page, OffsetNumber offset)
 
 		if (tid->ip_posid & KI_MARK_BITS)
 			continue;
-		if (is_rival(check, ki_checked_tid(check->index, page, tid)))
+		if (is_conflict(check, ki_checked_tid(check->index, page, tid)))
 			return true;
-		ki_add_suspect(&check->suspects, check->index, page, entry, spot);
+		ki_add_candidate(&check->candidates, check->index, page, entry, spot);
 	}
 	return false;
 }
 
 /* Also tidies the leaf, so that later checks need not ask about these rows. */
 static bool
-leaf_has_rival(Check *check, Buffer buffer, OffsetNumber start)
+leaf_has_conflict(Check *check, Buffer buffer, OffsetNumber start)
 {
 	Page page = BufferGetPage(buffer);
 	OffsetNumber end = start;
@@ -81,14 +81,14 @@ leaf_has_rival(Check *check, Buffer buffer, OffsetNumber start)
 	if (!ki_page_is_all_marked(page))
 		end = ki_leaf_search_near(check->index, page, &check->end, start,
 								  ki_page_end(page), false);
-	check->suspects.count = 0;
+	check->candidates.count = 0;
 	for (OffsetNumber offset = start; offset < end && !found; offset++)
-		found = entry_has_rival(check, page, offset);
+		found = entry_has_conflict(check, page, offset);
 
 	if (ki_leaf_needs_tidying(check->tidier, page) ||
-		check->suspects.count >= SUSPECTS_WORTH_TIDYING)
-		ki_tidy_leaf(check->tidier, buffer, check->suspects.items,
-					 check->suspects.count, 0);
+		check->candidates.count >= CANDIDATES_WORTH_TIDYING)
+		ki_tidy_leaf(check->tidier, buffer, check->candidates.items,
+					 check->candidates.count, 0);
 	if (end - start >= ENTRIES_WORTH_GATHERING)
 		ki_deduplicate(check->index, buffer);
 	return found;
@@ -118,7 +118,7 @@ jump_summarised_run(Check *check, Page page, bool *exhausted)
 	return buffer;
 }
 
-/* Locks the next leaf that could hold a rival.  The caller keeps "page". */
+/* Locks the next leaf that could hold a conflict.  The caller keeps "page". */
 static Buffer
 lock_next_leaf(Check *check, Page page)
 {
@@ -141,8 +141,8 @@ lock_next_leaf(Check *check, Page page)
  * still locked afterwards, but may have been tidied.
  */
 bool
-ki_find_rival(KiTidier *tidier, Buffer first, OffsetNumber start,
-			  const KiKey *key, KiRival *rival)
+ki_find_conflict(KiTidier *tidier, Buffer first, OffsetNumber start,
+				 const KiKey *key, KiConflict *conflict)
 {
 	Check check;
 	Buffer buffer = first;
@@ -154,13 +154,13 @@ ki_find_rival(KiTidier *tidier, Buffer first, OffsetNumber start,
 	ki_key_copy(&check.end, key);
 	check.end.tid = KI_TID_AFTER_ALL;
 	check.own_tid = key->tid;
-	check.rival = rival;
+	check.conflict = conflict;
 
 	while (BufferIsValid(buffer))
 	{
 		Buffer next = InvalidBuffer;
 
-		found = leaf_has_rival(&check, buffer, start);
+		found = leaf_has_conflict(&check, buffer, start);
 		if (!found)
 			next = lock_next_leaf(&check, BufferGetPage(buffer));
 		ki_count_step(check.index, BufferGetBlockNumber(buffer), &steps);
@@ -174,12 +174,13 @@ ki_find_rival(KiTidier *tidier, Buffer first, OffsetNumber start,
 
 /* The caller holds no page, and checks afresh afterwards. */
 void
-ki_wait_for_rival(const KiRival *rival, Relation heap, ItemPointer tid)
+ki_wait_for_conflict(const KiConflict *conflict, Relation heap,
+					 ItemPointer tid)
 {
-	if (rival->speculative_token != 0)
-		SpeculativeInsertionWait(rival->xid, rival->speculative_token);
+	if (conflict->speculative_token != 0)
+		SpeculativeInsertionWait(conflict->xid, conflict->speculative_token);
 	else
-		XactLockTableWait(rival->xid, heap, tid, XLTW_InsertIndex);
+		XactLockTableWait(conflict->xid, heap, tid, XLTW_InsertIndex);
 }
 
 /* Applications match on these fields, so they are the same as btree's. */

@@ -12,7 +12,7 @@
 #include "access/htup_details.h"
 #include "funcapi.h"
 
-#include "inspect/check.h"
+#include "inspect/verify.h"
 
 PG_FUNCTION_INFO_V1(killidx_stats);
 
@@ -46,7 +46,7 @@ count_page(Totals *totals, Page page)
 		return;
 	}
 	totals->leaf_pages++;
-	totals->entries += tail->kpt_count;
+	totals->entries += ki_page_count(page);
 	totals->dead += tail->kpt_dead;
 	totals->retired += tail->kpt_marked - tail->kpt_dead;
 	totals->leaf_bytes += ki_page_used_space(page);

@@ -14,7 +14,8 @@
 #include "utils/acl.h"
 #include "utils/rls.h"
 
-#include "base/twin.h"
+#include "base/btree_family.h"
+#include "format/meta.h"
 #include "inspect/target.h"
 
 static void

@@ -10,8 +10,8 @@
 #include "utils/guc.h"
 #include "utils/snapmgr.h"
 
-#include "base/compat_planner.h"
-#include "inspect/check.h"
+#include "compat/version.h"
+#include "inspect/verify.h"
 
 PG_FUNCTION_INFO_V1(killidx_verify);
 

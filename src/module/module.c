@@ -7,10 +7,11 @@
 #include "fmgr.h"
 #include "utils/guc.h"
 
-#include "am/planner.h"
 #include "base/settings.h"
 #include "base/stop_point.h"
 #include "cleaner/cleaner.h"
+#include "exec/modify_hook.h"
+#include "planner/relation_info.h"
 #include "wal/rmgr.h"
 
 PG_MODULE_MAGIC;
@@ -26,5 +27,6 @@ _PG_init(void)
 	ki_rmgr_init();
 	ki_planner_init();
 	ki_cleaner_init();
+	ki_modify_hook_init();
 	MarkGUCPrefixReserved("killidx");
 }

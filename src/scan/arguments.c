@@ -20,13 +20,13 @@ typedef struct OtherComparator
 
 /* Memory that the next rescan frees.  Simple scans never need any. */
 MemoryContext
-ki_passing_memory(KiConditions *conditions)
+ki_rescan_context(KiConditions *conditions)
 {
-	if (conditions->passing == NULL)
-		conditions->passing =
-			AllocSetContextCreate(conditions->lasting, "killidx scan keys",
-								  ALLOCSET_SMALL_SIZES);
-	return conditions->passing;
+	if (conditions->rescan_context == NULL)
+		conditions->rescan_context =
+			AllocSetContextCreate(conditions->scan_context,
+								  "killidx scan keys", ALLOCSET_SMALL_SIZES);
+	return conditions->rescan_context;
 }
 
 /* Looks a comparator up once in a scan's life, however often it is rescanned. */
@@ -49,7 +49,7 @@ comparator_for(KiConditions *conditions, ScanKey key)
 			return &other->comparator;
 	}
 
-	caller = MemoryContextSwitchTo(conditions->lasting);
+	caller = MemoryContextSwitchTo(conditions->scan_context);
 	other = palloc(sizeof(OtherComparator));
 	other->column = column;
 	ki_comparator_init(&other->comparator, conditions->index, column,
@@ -97,7 +97,7 @@ ki_find_argument_order(KiArgumentOrder *order, KiConditions *conditions,
 						  right->comparator->argument_type, KI_COMPARE_PROC);
 	if (!OidIsValid(function))
 		return false;
-	fmgr_info_cxt(function, &order->function, ki_passing_memory(conditions));
+	fmgr_info_cxt(function, &order->function, ki_rescan_context(conditions));
 	return true;
 }
 
@@ -154,7 +154,7 @@ ki_terms_from_array(KiTerm **terms, KiConditions *conditions, ScanKey key)
 {
 	const KiComparator *comparator = comparator_for(conditions, key);
 	MemoryContext caller =
-		MemoryContextSwitchTo(ki_passing_memory(conditions));
+		MemoryContextSwitchTo(ki_rescan_context(conditions));
 	ArrayType *array = DatumGetArrayTypeP(key->sk_argument);
 	int16 length;
 	bool by_value;

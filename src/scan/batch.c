@@ -10,10 +10,10 @@
 
 #include "base/observer.h"
 #include "scan/batch.h"
-#include "scan/feedback.h"
 #include "scan/parallel.h"
+#include "scan/upkeep.h"
 #include "scan/walk.h"
-#include "tidy/suspects.h"
+#include "tidy/candidates.h"
 
 #define INITIAL_CAPACITY 32
 
@@ -62,7 +62,7 @@ ki_batch_end(KiBatch *batch)
 void
 ki_finish_batch(KiScan *scan)
 {
-	if (scan->batch->nsuspects > 0 || scan->batch->sample_hit)
+	if (scan->batch->ncandidates > 0 || scan->batch->sample_hit)
 		ki_tidy_behind(scan);
 }
 
@@ -74,7 +74,7 @@ get_ready(KiScan *scan)
 
 	scan->ready = true;
 	scan->may_tidy = !desc->xactStartedInRecovery;
-	scan->viewpoint = ki_viewpoint(desc->xs_snapshot);
+	scan->snap = ki_wrap_snapshot(desc->xs_snapshot);
 	if (!scan->is_bitmap)
 	{
 		scan->tidier.heap = desc->heapRelation;
@@ -115,24 +115,26 @@ settle_leaf(KiScan *scan, Buffer buffer)
 {
 	KiBatch *batch = scan->batch;
 	bool needs_tidying = false;
-	bool suspect_all = false;
+	bool check_all = false;
 
 	if (scan->may_tidy)
 	{
 		needs_tidying =
 			ki_leaf_needs_tidying(&scan->tidier, BufferGetPage(buffer));
-		suspect_all = ki_batch_is_suspect(scan);
+		check_all = ki_batch_needs_check(scan);
 	}
 	else if (scan->desc->xs_want_itup &&
 			 IsMVCCSnapshot(scan->desc->xs_snapshot))
 		flag_doubtful_items(scan);
 	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
 	batch->pin = buffer;
-	if (ki_observer != NULL && batch->count > 0)
-		ki_observer->leaf_was_read(scan->index->rel, batch->leaf.block);
+	if (batch->count > 0)
+		ki_last_leaf_read =
+			(KiLeafId){scan->index->rel->rd_index->indrelid,
+					   RelationGetRelid(scan->index->rel), batch->leaf.block};
 
-	if (needs_tidying || suspect_all)
-		ki_tidy_ahead(scan, suspect_all);
+	if (needs_tidying || check_all)
+		ki_tidy_ahead(scan, check_all);
 	if (!scan->keeps_pin || batch->count == 0)
 		unpin(batch);
 }

@@ -19,16 +19,16 @@ ki_conditions_init(KiConditions *conditions, const KiIndex *index, int nkeys)
 	conditions->index = index;
 	conditions->rules = palloc(index->nkeys * sizeof(KiRule));
 	conditions->filters = palloc(nkeys * sizeof(KiFilter));
-	conditions->lasting = CurrentMemoryContext;
-	conditions->passing = NULL;
+	conditions->scan_context = CurrentMemoryContext;
+	conditions->rescan_context = NULL;
 	conditions->comparators = NIL;
 }
 
 void
 ki_conditions_free(KiConditions *conditions)
 {
-	if (conditions->passing != NULL)
-		MemoryContextDelete(conditions->passing);
+	if (conditions->rescan_context != NULL)
+		MemoryContextDelete(conditions->rescan_context);
 	ki_forget_comparators(conditions);
 	pfree(conditions->filters);
 	pfree(conditions->rules);
@@ -54,7 +54,7 @@ add_filter(KiConditions *conditions, StrategyNumber strategy, int column,
 {
 	KiFilter *filter = &conditions->filters[conditions->nfilters++];
 	Size size = nterms * sizeof(KiTerm);
-	KiTerm *copy = MemoryContextAllocHuge(ki_passing_memory(conditions), size);
+	KiTerm *copy = MemoryContextAllocHuge(ki_rescan_context(conditions), size);
 
 	*filter =
 		(KiFilter){strategy, column, NULL, memcpy(copy, terms, size), nterms};
@@ -258,10 +258,10 @@ add_row_comparison(KiConditions *conditions, ScanKey header)
 
 	while (!(members[count - 1].sk_flags & SK_ROW_END))
 		count++;
-	terms = MemoryContextAlloc(ki_passing_memory(conditions),
+	terms = MemoryContextAlloc(ki_rescan_context(conditions),
 							   count * sizeof(KiTerm));
 	columns =
-		MemoryContextAlloc(ki_passing_memory(conditions), count * sizeof(int));
+		MemoryContextAlloc(ki_rescan_context(conditions), count * sizeof(int));
 	for (int i = 0; i < count; i++)
 	{
 		ki_term_from_key(&terms[i], conditions, &members[i]);
@@ -320,8 +320,8 @@ is_one_run(const KiConditions *conditions)
 void
 ki_conditions_set(KiConditions *conditions, ScanKey keys, int nkeys)
 {
-	if (conditions->passing != NULL)
-		MemoryContextReset(conditions->passing);
+	if (conditions->rescan_context != NULL)
+		MemoryContextReset(conditions->rescan_context);
 	conditions->impossible = false;
 	conditions->nrules = conditions->nfilters = 0;
 

@@ -340,8 +340,7 @@ marks_to_skip(KiScan *scan, Page page)
 	bool has_retired =
 		tail->kpt_marked > (ignore_killed_tuples ? tail->kpt_dead : 0);
 
-	if (has_retired &&
-		ki_horizon_is_past(&tail->kpt_horizon, &scan->viewpoint))
+	if (has_retired && ki_horizon_is_past(&tail->kpt_horizon, &scan->snap))
 		marks |= KI_MARK_RETIRED;
 	scan->batch->has_retired = has_retired && !(marks & KI_MARK_RETIRED);
 	return marks;
@@ -353,8 +352,9 @@ is_all_skipped(const Reader *reader)
 	const KiPageTail *tail = ki_tail(reader->page);
 
 	if (reader->skipped_marks & KI_MARK_RETIRED)
-		return tail->kpt_marked == tail->kpt_count;
-	return reader->skipped_marks != 0 && tail->kpt_dead == tail->kpt_count;
+		return tail->kpt_marked == ki_page_count(reader->page);
+	return reader->skipped_marks != 0 &&
+		   tail->kpt_dead == ki_page_count(reader->page);
 }
 
 /*

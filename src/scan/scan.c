@@ -6,9 +6,10 @@
 
 #include "access/table.h"
 
+#include "format/meta.h"
 #include "scan/batch.h"
-#include "scan/feedback.h"
 #include "scan/scan.h"
+#include "scan/upkeep.h"
 #include "scan/walk.h"
 
 /* Enough for most queries with a LIMIT, and little work if it is too many. */
@@ -36,11 +37,11 @@ ki_begin_scan(Relation rel, int nkeys, int norderbys)
 }
 
 static void
-forget_mark(KiScan *scan)
+forget_saved_position(KiScan *scan)
 {
-	if (scan->mark_is_aside)
-		ki_batch_empty(scan->marked_batch);
-	scan->has_mark = scan->mark_is_aside = false;
+	if (scan->saved_is_aside)
+		ki_batch_empty(scan->saved_batch);
+	scan->has_saved = scan->saved_is_aside = false;
 }
 
 void
@@ -50,7 +51,7 @@ ki_rescan(IndexScanDesc desc, ScanKey keys, int nkeys, ScanKey orderbys,
 	KiScan *scan = desc->opaque;
 
 	ki_finish_batch(scan);
-	forget_mark(scan);
+	forget_saved_position(scan);
 	ki_batch_empty(scan->batch);
 	ki_cursor_reset(&scan->batch->cursor);
 	ki_restart_sampling(scan);
@@ -72,10 +73,10 @@ ki_end_scan(IndexScanDesc desc)
 
 	ki_finish_batch(scan);
 	ki_batch_end(scan->batch);
-	if (scan->marked_batch != NULL)
+	if (scan->saved_batch != NULL)
 	{
-		ki_batch_end(scan->marked_batch);
-		pfree(scan->batch == &scan->first_batch ? scan->marked_batch :
+		ki_batch_end(scan->saved_batch);
+		pfree(scan->batch == &scan->first_batch ? scan->saved_batch :
 												  scan->batch);
 	}
 	ki_tidier_unpin(&scan->tidier);
@@ -88,11 +89,11 @@ ki_end_scan(IndexScanDesc desc)
 static void
 swap_batches(KiScan *scan)
 {
-	KiBatch *other = scan->marked_batch;
+	KiBatch *other = scan->saved_batch;
 
-	scan->marked_batch = scan->batch;
+	scan->saved_batch = scan->batch;
 	scan->batch = other;
-	scan->mark_is_aside = !scan->mark_is_aside;
+	scan->saved_is_aside = !scan->saved_is_aside;
 }
 
 /* A batch with the mark in it is kept whole, with its pin and its cursor. */
@@ -101,15 +102,15 @@ put_batch_away(KiScan *scan)
 {
 	ki_finish_batch(scan);
 	scan->sample_at -= scan->batch->count;
-	if (scan->has_mark && !scan->mark_is_aside)
+	if (scan->has_saved && !scan->saved_is_aside)
 	{
-		if (scan->marked_batch == NULL)
-			scan->marked_batch =
+		if (scan->saved_batch == NULL)
+			scan->saved_batch =
 				ki_batch_init(MemoryContextAlloc(scan->context,
 												 sizeof(KiBatch)),
 							  scan->context);
 		swap_batches(scan);
-		ki_cursor_copy(&scan->batch->cursor, &scan->marked_batch->cursor);
+		ki_cursor_copy(&scan->batch->cursor, &scan->saved_batch->cursor);
 	}
 	ki_batch_empty(scan->batch);
 }
@@ -251,9 +252,9 @@ ki_mark_position(IndexScanDesc desc)
 {
 	KiScan *scan = desc->opaque;
 
-	forget_mark(scan);
-	scan->has_mark = true;
-	scan->marked_item = scan->batch->current;
+	forget_saved_position(scan);
+	scan->has_saved = true;
+	scan->saved_item = scan->batch->current;
 }
 
 void
@@ -261,12 +262,12 @@ ki_restore_position(IndexScanDesc desc)
 {
 	KiScan *scan = desc->opaque;
 
-	if (scan->mark_is_aside)
+	if (scan->saved_is_aside)
 	{
 		ki_finish_batch(scan);
 		ki_batch_empty(scan->batch);
 		swap_batches(scan);
 		scan->steps = 0;
 	}
-	scan->batch->current = scan->marked_item;
+	scan->batch->current = scan->saved_item;
 }

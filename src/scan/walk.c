@@ -55,8 +55,8 @@ ki_cursor_copy(KiCursor *to, const KiCursor *from)
 static bool
 worth_skipping(KiScan *scan, Page page)
 {
-	return ki_horizon_is_past(&ki_tail(page)->kpt_horizon, &scan->viewpoint) &&
-		   !(scan->may_tidy && ki_horizon_is_ripe(&scan->tidier, page));
+	return ki_horizon_is_past(&ki_tail(page)->kpt_horizon, &scan->snap) &&
+		   !(scan->may_tidy && ki_horizon_is_removable(&scan->tidier, page));
 }
 
 static bool

@@ -41,7 +41,7 @@ ki_tidier_init(KiTidier *tidier, const KiIndex *index, Relation heap)
 	tidier->index = index;
 	tidier->heap = heap;
 	tidier->map_buffer = InvalidBuffer;
-	tidier->nmarked = tidier->nretired = tidier->nremoved = tidier->nmerged =
+	tidier->nkilled = tidier->nretired = tidier->nremoved = tidier->nmerged =
 		0;
 	tidier->follow_up = KI_FOLLOW_UP_NONE;
 }
@@ -57,7 +57,7 @@ ki_tidier_unpin(KiTidier *tidier)
 
 /* Could all that the page's horizon covers be marked dead, unseen? */
 bool
-ki_horizon_is_ripe(const KiTidier *tidier, Page page)
+ki_horizon_is_removable(const KiTidier *tidier, Page page)
 {
 	return ki_kill_tuples &&
 		   ki_xid_is_removable(tidier->heap,
@@ -68,7 +68,7 @@ static bool
 can_kill_retired(const KiTidier *tidier, Page page)
 {
 	return ki_tail(page)->kpt_marked > ki_tail(page)->kpt_dead &&
-		   ki_horizon_is_ripe(tidier, page);
+		   ki_horizon_is_removable(tidier, page);
 }
 
 /*
@@ -79,7 +79,7 @@ static bool
 should_remove(const KiTidier *tidier, Page page, int dead, uint64 dead_xid,
 			  int options)
 {
-	int count = ki_tail(page)->kpt_count;
+	int count = ki_page_count(page);
 
 	return ki_reclaim && dead > 0 &&
 		   ((options & KI_TIDY_THOROUGH) || dead >= REMOVAL_BATCH ||
@@ -109,21 +109,21 @@ ki_plan_summary(KiTidier *tidier, int level)
 static bool
 should_summarise(const KiTidier *tidier, Page page)
 {
-	return ki_retire && ki_tail(page)->kpt_count > 0 &&
+	return ki_retire && ki_page_count(page) > 0 &&
 		   ki_page_is_all_marked(page) && !ki_page_is_summarised(page) &&
-		   !ki_horizon_is_ripe(tidier, page);
+		   !ki_horizon_is_removable(tidier, page);
 }
 
 /*
  * Looks at a leaf under any lock, and plans the follow-up that it is due.
- * Returns whether ki_tidy_leaf would change it even with no suspects.
+ * Returns whether ki_tidy_leaf would change it even with no candidates.
  */
 bool
 ki_leaf_needs_tidying(KiTidier *tidier, Page page)
 {
 	const KiPageTail *tail = ki_tail(page);
 
-	if (tail->kpt_count == 0 && ki_reclaim)
+	if (ki_page_count(page) == 0 && ki_reclaim)
 		plan_follow_up(tidier, page, KI_FOLLOW_UP_MERGE_EMPTY);
 	if (tail->kpt_marked == 0)
 		return false;
@@ -134,7 +134,7 @@ ki_leaf_needs_tidying(KiTidier *tidier, Page page)
 }
 
 static void
-plan_ripening(Plan *plan, const KiTidier *tidier, Page page)
+plan_killing_retired(Plan *plan, const KiTidier *tidier, Page page)
 {
 	const KiPageTail *tail = ki_tail(page);
 
@@ -144,44 +144,45 @@ plan_ripening(Plan *plan, const KiTidier *tidier, Page page)
 	plan->dead_xid = tail->kpt_dead_xid;
 	if (can_kill_retired(tidier, page))
 	{
-		plan->flags = KI_TIDY_KILL_RETIRED;
+		plan->flags = KI_EDIT_FLAG_KILL_RETIRED;
 		plan->dead = plan->marked;
 		plan->dead_xid = tail->kpt_horizon.highest;
 	}
 }
 
 static void
-plan_marks(Plan *plan, const KiSuspect *suspects, int count, KiVerdict verdict)
+plan_marks(Plan *plan, const KiCandidate *candidates, int count,
+		   KiNewDeleters deleters)
 {
 	for (int i = 0; i < count; i++)
 	{
-		uint16 added = suspects[i].deserved & ~suspects[i].marks;
-		KiSpot spot = suspects[i].spot;
+		uint16 added = candidates[i].deserved & ~candidates[i].marks;
+		KiSpot spot = candidates[i].spot;
 
-		if (added == 0 ||
-			(suspects[i].marks != 0 && (plan->flags & KI_TIDY_KILL_RETIRED)))
+		if (added == 0 || (candidates[i].marks != 0 &&
+						   (plan->flags & KI_EDIT_FLAG_KILL_RETIRED)))
 			continue;
 		plan->marked += (added & KI_MARK_RETIRED) != 0;
 		plan->dead += (added & KI_MARK_DEAD) != 0;
-		spot.slot |= suspects[i].deserved;
+		spot.slot |= candidates[i].deserved;
 		plan->body.edit.kte_spots[plan->nspots++] = spot;
 	}
-	plan->body.edit.kte_horizon = verdict.horizon;
-	plan->body.edit.kte_dead_xid = verdict.dead_xid;
-	plan->dead_xid = Max(plan->dead_xid, verdict.dead_xid);
+	plan->body.edit.kte_horizon = deleters.horizon;
+	plan->body.edit.kte_dead_xid = deleters.dead_xid;
+	plan->dead_xid = Max(plan->dead_xid, deleters.dead_xid);
 }
 
 static void
 carry_out(const Plan *plan, KiTidier *tidier, Buffer buffer, bool remove)
 {
-	int flags = plan->flags | (remove ? KI_TIDY_REMOVE_DEAD : 0);
+	int flags = plan->flags | (remove ? KI_EDIT_FLAG_REMOVE_DEAD : 0);
 	bool remove_all =
-		remove && plan->dead == ki_tail(BufferGetPage(buffer))->kpt_count;
+		remove && plan->dead == ki_page_count(BufferGetPage(buffer));
 	KiChange change;
 
 	ki_change_begin(&change, tidier->index, KI_RECORD_TIDY);
 	ki_change_add(&change, buffer,
-				  remove_all ? ki_edit_tidy(KI_TIDY_REMOVE_ALL, NULL, 0) :
+				  remove_all ? ki_edit_tidy(KI_EDIT_FLAG_REMOVE_ALL, NULL, 0) :
 							   ki_edit_tidy(flags, &plan->body, plan->nspots));
 	if (remove)
 		ki_change_add_conflict(&change, tidier->heap, plan->dead_xid);
@@ -207,23 +208,23 @@ account_for(const Plan *plan, KiTidier *tidier, const KiPageTail *before,
 	ki_observe(tidier->index->rel, KI_EVENT_FOUND,
 			   plan->marked - before->kpt_marked);
 	keep_count(tidier, KI_EVENT_RETIRED, &tidier->nretired, retired);
-	keep_count(tidier, KI_EVENT_MARKED, &tidier->nmarked,
+	keep_count(tidier, KI_EVENT_KILLED, &tidier->nkilled,
 			   plan->dead - before->kpt_dead);
 	keep_count(tidier, KI_EVENT_REMOVED, &tidier->nremoved,
-			   before->kpt_count - ki_tail(page)->kpt_count);
+			   before->kpt_count - ki_page_count(page));
 	if (ki_observer != NULL && ki_tail(page)->kpt_marked > 0)
-		ki_observer->leaf_has_marks(tidier->index->rel, ki_page_block(page));
+		ki_observer->needs_visit(tidier->index->rel, ki_page_block(page));
 }
 
 /*
- * Asks the heap about the suspects, and makes all the marks and removals that
+ * Asks the heap about the candidates, and makes all the marks and removals that
  * are due as one change.  The leaf is locked exclusively, and has been since
- * the suspects, each at most once, were read from it.  They come back sorted by
+ * the candidates, each at most once, were read from it.  They come back sorted by
  * TID; their spots may no longer hold.  Returns how many deserve a mark.
  */
 int
-ki_tidy_leaf(KiTidier *tidier, Buffer buffer, KiSuspect *suspects, int count,
-			 int options)
+ki_tidy_leaf(KiTidier *tidier, Buffer buffer, KiCandidate *candidates,
+			 int count, int options)
 {
 	Page page = BufferGetPage(buffer);
 	KiPageTail before = *ki_tail(page);
@@ -233,11 +234,12 @@ ki_tidy_leaf(KiTidier *tidier, Buffer buffer, KiSuspect *suspects, int count,
 	bool remove;
 
 	Assert(count <= KI_MAX_LEAF_TIDS);
-	plan_ripening(&plan, tidier, page);
-	plan_marks(&plan, suspects, count,
-			   ki_judge_suspects(tidier->heap, suspects, count, patience));
+	before.kpt_count = ki_page_count(page);
+	plan_killing_retired(&plan, tidier, page);
+	plan_marks(&plan, candidates, count,
+			   ki_check_candidates(tidier->heap, candidates, count, patience));
 	for (int i = 0; i < count; i++)
-		hits += suspects[i].deserved != 0;
+		hits += candidates[i].deserved != 0;
 
 	remove = should_remove(tidier, page, plan.dead, plan.dead_xid, options);
 	if (!remove && plan.flags == 0 && plan.nspots == 0)

@@ -5,7 +5,7 @@
  * A descent through copies takes no pin and no lock until the leaf.  It knows
  * nothing of summaries, whose flags in a copy cannot be trusted.
  *
- * Beside each copy we keep the heads of its separators (format/head.h).  They
+ * Beside each copy we keep the heads of its separators (format/abbrev.h).  They
  * narrow the search to the separators whose head equals the key's, and the two
  * around a leaf tell roughly where on it the key will be.
  */
@@ -14,7 +14,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
-#include "format/head.h"
+#include "format/abbrev.h"
 #include "tree/cache.h"
 #include "tree/search.h"
 
@@ -41,7 +41,7 @@ struct Copy
 	Page page;
 
 	/* Child i lies between heads i and i + 1.  The first is not known. */
-	KiHead heads[FLEXIBLE_ARRAY_MEMBER];
+	KiAbbrev abbrevs[FLEXIBLE_ARRAY_MEMBER];
 };
 
 typedef struct KiCopies
@@ -96,7 +96,7 @@ create_copies(MemoryContext owner)
 static Size
 copy_size(int count)
 {
-	return offsetof(Copy, heads) + (count + 1) * sizeof(KiHead) +
+	return offsetof(Copy, abbrevs) + (count + 1) * sizeof(KiAbbrev) +
 		   count * sizeof(Child) + BLCKSZ;
 }
 
@@ -111,16 +111,18 @@ make_copy(KiTreeCache *cache, Page page)
 	bytes_in_use += copy_size(count);
 	copy->count = count;
 	copy->level = ki_tail(page)->kpt_level;
-	copy->children = memset(copy->heads + count + 1, 0, count * sizeof(Child));
+	copy->children =
+		memset(copy->abbrevs + count + 1, 0, count * sizeof(Child));
 	copy->page = memcpy(copy->children + count, page, BLCKSZ);
 
 	for (int i = 0; i < count; i++)
 	{
 		copy->children[i].link =
 			ki_downlink_child(index, page, KI_FIRST_ITEM + i);
-		copy->heads[i] = ki_separator_head(index, page, KI_FIRST_ITEM + i);
+		copy->abbrevs[i] =
+			ki_abbreviate_separator(index, page, KI_FIRST_ITEM + i);
 	}
-	copy->heads[count] = ki_separator_head(index, page, KI_HIGH_KEY);
+	copy->abbrevs[count] = ki_abbreviate_separator(index, page, KI_HIGH_KEY);
 	return copy;
 }
 
@@ -164,30 +166,30 @@ fetch_copy(KiTreeCache *cache, const KiLink *link, int level, const KiKey *key,
 
 /* How many of the sorted heads are below this one?  It has no branches. */
 static inline int
-count_below(const KiHead *heads, int count, KiHead head)
+count_below(const KiAbbrev *abbrevs, int count, KiAbbrev abbrev)
 {
-	const KiHead *base = heads;
+	const KiAbbrev *base = abbrevs;
 
 	for (; count > 1; count -= count / 2)
-		base = base[count / 2 - 1] < head ? base + count / 2 : base;
-	return (int) (base - heads) + (count == 1 && *base < head);
+		base = base[count / 2 - 1] < abbrev ? base + count / 2 : base;
+	return (int) (base - abbrevs) + (count == 1 && *base < abbrev);
 }
 
 static int
 choose_child(const KiIndex *index, const Copy *copy, const KiKey *key,
-			 const KiHead *head, bool backward)
+			 const KiAbbrev *abbrev, bool backward)
 {
 	int low = 1;
 	int high = copy->count;
 
-	if (head != NULL)
+	if (abbrev != NULL)
 	{
-		low += count_below(copy->heads + 1, copy->count - 1, *head);
-		if (low == copy->count || copy->heads[low] != *head)
+		low += count_below(copy->abbrevs + 1, copy->count - 1, *abbrev);
+		if (low == copy->count || copy->abbrevs[low] != *abbrev)
 			return low - 1;
-		if (*head != KI_HEAD_MAX)
-			high = low + count_below(copy->heads + low, copy->count - low,
-									 *head + 1);
+		if (*abbrev != KI_ABBREV_MAX)
+			high = low + count_below(copy->abbrevs + low, copy->count - low,
+									 *abbrev + 1);
 	}
 	return ki_choose_child_among(index, copy->page, key, backward,
 								 KI_FIRST_ITEM + low, KI_FIRST_ITEM + high) -
@@ -206,14 +208,14 @@ lock_leaf(const KiIndex *index, Child *child, int lock)
 /* Searches a leaf, starting where the key would be if keys were spread evenly. */
 static KiSpot
 search_leaf(const KiIndex *index, Page page, const KiKey *key,
-			const KiHead *head, const KiHead *bounds)
+			const KiAbbrev *abbrev, const KiAbbrev *bounds)
 {
 	double share;
 
-	if (head == NULL || bounds[0] == 0 || bounds[1] <= bounds[0] ||
-		*head < bounds[0] || *head >= bounds[1])
+	if (abbrev == NULL || bounds[0] == 0 || bounds[1] <= bounds[0] ||
+		*abbrev < bounds[0] || *abbrev >= bounds[1])
 		return ki_leaf_search(index, page, key);
-	share = (double) (*head - bounds[0]) / (double) (bounds[1] - bounds[0]);
+	share = (double) (*abbrev - bounds[0]) / (double) (bounds[1] - bounds[0]);
 	return ki_leaf_search_from(index, page, key,
 							   KI_FIRST_ITEM +
 								   (int) (share * ki_page_nitems(page) + 0.5));
@@ -221,7 +223,7 @@ search_leaf(const KiIndex *index, Page page, const KiKey *key,
 
 /* Returns where the level-1 copy for the key is kept, or NULL. */
 static Copy **
-find_bottom_copy(KiTreeCache *cache, const KiKey *key, const KiHead *head,
+find_bottom_copy(KiTreeCache *cache, const KiKey *key, const KiAbbrev *abbrev,
 				 bool backward)
 {
 	Copy **place;
@@ -237,7 +239,7 @@ find_bottom_copy(KiTreeCache *cache, const KiKey *key, const KiHead *head,
 		if (parent != NULL)
 		{
 			child = &parent->children[choose_child(cache->index, parent, key,
-												   head, backward)];
+												   abbrev, backward)];
 			place = &child->copy;
 		}
 		if (*place == NULL)
@@ -267,8 +269,8 @@ ki_cache_find_leaf(KiTreeCache *cache, const KiKey *key, bool backward,
 				   int lock, KiSpot *spot)
 {
 	const KiIndex *index = cache->index;
-	KiHead value;
-	const KiHead *head;
+	KiAbbrev value;
+	const KiAbbrev *abbrev;
 	Copy **place;
 	Buffer buffer;
 	int number;
@@ -279,18 +281,19 @@ ki_cache_find_leaf(KiTreeCache *cache, const KiKey *key, bool backward,
 		return InvalidBuffer;
 	}
 
-	head = ki_key_head(index, key, &value) ? &value : NULL;
-	place = find_bottom_copy(cache, key, head, backward);
+	abbrev = ki_abbreviate_key(index, key, &value) ? &value : NULL;
+	place = find_bottom_copy(cache, key, abbrev, backward);
 	if (place == NULL)
 		return InvalidBuffer;
 
-	number = choose_child(index, *place, key, head, backward);
+	number = choose_child(index, *place, key, abbrev, backward);
 	buffer = lock_leaf(index, &(*place)->children[number], lock);
 	if (BufferIsValid(buffer))
 	{
 		Page page = BufferGetPage(buffer);
 
-		*spot = search_leaf(index, page, key, head, (*place)->heads + number);
+		*spot =
+			search_leaf(index, page, key, abbrev, (*place)->abbrevs + number);
 		if (spot->offset < ki_page_end(page) ||
 			!ki_key_is_past_page(index, page, key, backward))
 			return buffer;

@@ -10,6 +10,7 @@
 #include "postgres.h"
 
 #include "base/stop_point.h"
+#include "format/meta.h"
 #include "tree/search.h"
 
 typedef enum Outcome

@@ -4,7 +4,7 @@
  *
  * A split is one change of the parent, the page, its new right half and its
  * old right neighbour.  A parent without room is split first, on its own, so
- * the tree is whole after every record.  The newcomer is not part of the
+ * the tree is whole after every record.  The new item is not part of the
  * change: whoever wanted the room goes back and takes it.
  */
 #include "postgres.h"
@@ -29,9 +29,9 @@ typedef struct Half
 
 /* A summarised page takes no inserts; the caller must see to that first. */
 static bool
-needs_split(Page page, const KiNewcomer *newcomer)
+needs_split(Page page, const KiNewItem *new_item)
 {
-	return ki_page_free_space(page) < newcomer->space &&
+	return ki_page_free_space(page) < new_item->space &&
 		   !ki_page_is_summarised(page);
 }
 
@@ -164,15 +164,15 @@ split_locked_root(const KiIndex *index, Buffer buffer, KiSplitPoint point)
 }
 
 static void
-split_root(const KiIndex *index, const KiNewcomer *newcomer)
+split_root(const KiIndex *index, const KiNewItem *new_item)
 {
 	Buffer buffer = ki_lock_root(index, KI_EXCLUSIVE);
 	Page page = BufferGetPage(buffer);
 
-	if (ki_tail(page)->kpt_level == newcomer->level &&
-		needs_split(page, newcomer))
+	if (ki_tail(page)->kpt_level == new_item->level &&
+		needs_split(page, new_item))
 	{
-		KiSplitPoint point = ki_choose_split_point(index, page, newcomer);
+		KiSplitPoint point = ki_choose_split_point(index, page, new_item);
 
 		split_locked_root(index, buffer, point);
 		pfree(point.separator);
@@ -181,26 +181,26 @@ split_root(const KiIndex *index, const KiNewcomer *newcomer)
 }
 
 /*
- * Splits the newcomer's page under its locked parent.  Returns zero, or else
+ * Splits the new item's page under its locked parent.  Returns zero, or else
  * the space that the parent needs and does not have.
  */
 static int
-split_under(const KiIndex *index, Buffer parent, const KiNewcomer *newcomer)
+split_under(const KiIndex *index, Buffer parent, const KiNewItem *new_item)
 {
 	Page page = BufferGetPage(parent);
-	OffsetNumber offset = ki_choose_child(index, page, newcomer->key, false);
+	OffsetNumber offset = ki_choose_child(index, page, new_item->key, false);
 	Buffer child = ki_lock_child(index, page, offset, KI_EXCLUSIVE);
 	int lacking = 0;
 
 	/* The caller would come back for ever to a page that we do not find. */
-	if (ki_key_is_past_page(index, BufferGetPage(child), newcomer->key, false))
+	if (ki_key_is_past_page(index, BufferGetPage(child), new_item->key, false))
 		ki_report_damage(index, BufferGetBlockNumber(child),
 						 "high key is below the parent's next separator");
 
-	if (needs_split(BufferGetPage(child), newcomer))
+	if (needs_split(BufferGetPage(child), new_item))
 	{
 		KiSplitPoint point =
-			ki_choose_split_point(index, BufferGetPage(child), newcomer);
+			ki_choose_split_point(index, BufferGetPage(child), new_item);
 		int space =
 			KI_ITEM_SPACE(ki_tuple_size(point.separator) + sizeof(KiLink));
 
@@ -215,14 +215,14 @@ split_under(const KiIndex *index, Buffer parent, const KiNewcomer *newcomer)
 }
 
 /*
- * Takes one step towards making room for the newcomer: splits its page, or
+ * Takes one step towards making room for the new item: splits its page, or
  * else the lowest page above whose own parent has room.  Does nothing if that
  * is no longer needed.  The caller holds no page, and looks again afterwards.
  */
 void
-ki_split(const KiIndex *index, const KiNewcomer *newcomer)
+ki_split(const KiIndex *index, const KiNewItem *new_item)
 {
-	KiNewcomer current = *newcomer;
+	KiNewItem current = *new_item;
 
 	ki_stop_point("split-begin");
 	while (current.space > 0)

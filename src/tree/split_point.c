@@ -2,7 +2,7 @@
  * split_point.c
  *	  Chooses where to divide a full page.
  *
- * We line up the page's items with the newcomer among them, pick a size for
+ * We line up the page's items with the new item among them, pick a size for
  * the left half from the way that inserts have been arriving, and look around
  * it for the cut with the shortest separator.  Cut n is just before item n.
  */
@@ -10,6 +10,7 @@
 
 #include "base/settings.h"
 #include "format/compare.h"
+#include "format/separator.h"
 #include "tree/split_point.h"
 
 #define PERCENT(n) (KI_PAGE_CAPACITY * (n) / 100)
@@ -24,9 +25,9 @@ typedef struct Lineup
 	const KiIndex *index;
 	Page page;
 	int count;
-	int newcomer;		 /* its place, or that of the item it must stay with */
-	bool newcomer_alone; /* is it an item of its own? */
-	int reached;		 /* the space up to the end of the newcomer */
+	int new_item;		 /* its place, or that of the item it must stay with */
+	bool new_item_alone; /* is it an item of its own? */
+	int reached;		 /* the space up to the end of the new_item */
 	IndexTuple tuples[MaxOffsetNumber / 2];
 	int space_before[MaxOffsetNumber / 2 + 1];
 } Lineup;
@@ -47,7 +48,7 @@ line_up_item(Lineup *lineup, IndexTuple tuple, int space)
 	lineup->tuples[lineup->count] = tuple;
 	lineup->space_before[lineup->count + 1] =
 		lineup->space_before[lineup->count] + space;
-	if (lineup->count <= lineup->newcomer)
+	if (lineup->count <= lineup->new_item)
 		lineup->reached += space;
 	lineup->count++;
 }
@@ -57,7 +58,7 @@ line_up_item(Lineup *lineup, IndexTuple tuple, int space)
  * posting list that surrounds its TID.
  */
 static void
-line_up(Lineup *lineup, const KiNewcomer *newcomer, int newcomer_space)
+line_up(Lineup *lineup, const KiNewItem *new_item, int new_item_space)
 {
 	const KiIndex *index = lineup->index;
 	Page page = lineup->page;
@@ -65,20 +66,20 @@ line_up(Lineup *lineup, const KiNewcomer *newcomer, int newcomer_space)
 	KiSpot spot = {InvalidOffsetNumber, 0};
 
 	if (ki_page_is_leaf(page))
-		spot = ki_leaf_search(index, page, newcomer->key);
+		spot = ki_leaf_search(index, page, new_item->key);
 	else
-		spot.offset = ki_choose_child(index, page, newcomer->key, false);
+		spot.offset = ki_choose_child(index, page, new_item->key, false);
 
 	lineup->count = lineup->reached = lineup->space_before[0] = 0;
-	lineup->newcomer = spot.offset - KI_FIRST_ITEM;
-	lineup->newcomer_alone = ki_page_is_leaf(page) && spot.slot == 0;
+	lineup->new_item = spot.offset - KI_FIRST_ITEM;
+	lineup->new_item_alone = ki_page_is_leaf(page) && spot.slot == 0;
 	for (OffsetNumber offset = KI_FIRST_ITEM; offset <= end; offset++)
 	{
-		int extra = offset == spot.offset ? newcomer_space : 0;
+		int extra = offset == spot.offset ? new_item_space : 0;
 
-		if (offset == spot.offset && lineup->newcomer_alone)
+		if (offset == spot.offset && lineup->new_item_alone)
 		{
-			line_up_item(lineup, newcomer->entry, extra);
+			line_up_item(lineup, new_item->entry, extra);
 			extra = 0;
 		}
 		if (offset < end)
@@ -139,7 +140,7 @@ choose_aim(const Lineup *lineup)
 	bool steady = run >= Max(ASCENDING_RUN, lineup->count / 4);
 
 	/*
-	 * The last leaf leaves a full page behind wherever the newcomer goes.  That
+	 * The last leaf leaves a full page behind wherever the new item goes.  That
 	 * suits keys that only roughly ascend.  With random keys it keeps leaves
 	 * from all filling, and then all splitting, at the same time.
 	 */
@@ -150,11 +151,11 @@ choose_aim(const Lineup *lineup)
 		return (Aim){lineup->space_before[lineup->count] / 2, PERCENT(5)};
 
 	/*
-	 * Nothing more will come before the newcomer.  If it ends a group of keys
+	 * Nothing more will come before the new item.  If it ends a group of keys
 	 * early in the page, part that group from the next.  Equal keys with
 	 * ascending TIDs need no room left among them.
 	 */
-	if (reached < fill || cuts_equal_keys(lineup, lineup->newcomer))
+	if (reached < fill || cuts_equal_keys(lineup, lineup->new_item))
 		return (Aim){reached, 0};
 	return (Aim){fill, PERCENT(2)};
 }
@@ -225,12 +226,12 @@ choose_cut(const Lineup *lineup)
 }
 
 /*
- * The newcomer will nearly always fit its half.  If no cut allows that, we cut
+ * The new item will nearly always fit its half.  If no cut allows that, we cut
  * as though it took no space, and the caller finds that it must split again.
  */
 KiSplitPoint
 ki_choose_split_point(const KiIndex *index, Page page,
-					  const KiNewcomer *newcomer)
+					  const KiNewItem *new_item)
 {
 	Lineup lineup;
 	KiSplitPoint point;
@@ -238,11 +239,11 @@ ki_choose_split_point(const KiIndex *index, Page page,
 
 	lineup.index = index;
 	lineup.page = page;
-	line_up(&lineup, newcomer, newcomer->space);
+	line_up(&lineup, new_item, new_item->space);
 	cut = choose_cut(&lineup);
 	if (cut == 0)
 	{
-		line_up(&lineup, newcomer, 0);
+		line_up(&lineup, new_item, 0);
 		cut = choose_cut(&lineup);
 	}
 	if (cut == 0)
@@ -250,7 +251,7 @@ ki_choose_split_point(const KiIndex *index, Page page,
 						 "page is full but cannot be split");
 
 	point.first_right =
-		KI_FIRST_ITEM + cut - (lineup.newcomer_alone && cut > lineup.newcomer);
+		KI_FIRST_ITEM + cut - (lineup.new_item_alone && cut > lineup.new_item);
 	if (ki_page_is_leaf(page))
 		point.separator =
 			ki_form_separator(index, ki_page_block(page),

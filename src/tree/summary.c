@@ -14,7 +14,7 @@ change_summary(const KiIndex *index, Buffer parent, OffsetNumber offset,
 			   Buffer child, bool set)
 {
 	const KiHorizon *horizon = &ki_tail(BufferGetPage(child))->kpt_horizon;
-	int flags = set ? KI_SUMMARY_SET : 0;
+	int flags = set ? KI_EDIT_FLAG_SET_SUMMARY : 0;
 	KiChange change;
 
 	ki_change_begin(&change, index, KI_RECORD_SUMMARY);

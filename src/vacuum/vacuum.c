@@ -20,8 +20,9 @@
 #include "pgstat.h"
 #include "storage/indexfsm.h"
 
-#include "base/compat_read.h"
 #include "base/stop_point.h"
+#include "compat/block_run.h"
+#include "format/meta.h"
 #include "tree/merge.h"
 #include "tree/space.h"
 #include "vacuum/vacuum.h"
@@ -92,12 +93,13 @@ vacuum_leaf(Pass *pass, Buffer buffer)
 	memset(&body, 0, offsetof(KiTidyEdit, kte_spots));
 	if (count > 0)
 		ki_change_page(pass->index, KI_RECORD_VACUUM, buffer,
-					   count == ki_tail(page)->kpt_count ?
-						   ki_edit_tidy(KI_TIDY_REMOVE_ALL, NULL, 0) :
-						   ki_edit_tidy(KI_TIDY_REMOVE_CHOSEN, &body, count));
+					   count == ki_page_count(page) ?
+						   ki_edit_tidy(KI_EDIT_FLAG_REMOVE_ALL, NULL, 0) :
+						   ki_edit_tidy(KI_EDIT_FLAG_REMOVE_CHOSEN, &body,
+										count));
 
 	pass->stats->tuples_removed += count;
-	pass->stats->num_index_tuples += ki_tail(page)->kpt_count;
+	pass->stats->num_index_tuples += ki_page_count(page);
 	if (ki_page_nitems(page) == 0 ||
 		(count > 0 && ki_page_is_sparse(pass->index, page)))
 		appendBinaryStringInfo(&pass->sparse_leaves,

@@ -127,8 +127,7 @@ report_moved_marks(const KiChange *change)
 
 		if (!ki_page_is_free(page) && ki_page_is_leaf(page) &&
 			ki_tail(page)->kpt_marked > 0)
-			ki_observer->leaf_has_marks(change->index->rel,
-										ki_page_block(page));
+			ki_observer->needs_visit(change->index->rel, ki_page_block(page));
 	}
 }
 

@@ -86,7 +86,7 @@ apply_insert(const KiIndex *index, Page page, const KiEdit *edit)
 		ki_report_damage(index, ki_page_block(page), "no room for item %d",
 						 offset);
 
-	if (edit->header.ke_flags & KI_INSERT_INTO_POSTING)
+	if (edit->header.ke_flags & KI_EDIT_FLAG_INTO_POSTING)
 	{
 		KiItem posting = ki_item(index, page, offset - 1);
 		KiItem entry = ki_item(index, page, offset);
@@ -179,7 +179,7 @@ apply_free(Page page)
 static void
 apply_summarise_downlink(const KiIndex *index, Page page, const KiEdit *edit)
 {
-	bool set = (edit->header.ke_flags & KI_SUMMARY_SET) != 0;
+	bool set = (edit->header.ke_flags & KI_EDIT_FLAG_SET_SUMMARY) != 0;
 	KiHorizon horizon;
 
 	set_downlink_summary(index, page, edit->header.ke_offset, set);
@@ -249,7 +249,7 @@ dispatch(const KiIndex *index, Page page, const KiEdit *edit)
 			return;
 		case KI_EDIT_SUMMARISE_PAGE:
 			ki_tail(page)->kpt_flags &= ~KI_PAGE_SUMMARISED;
-			if (edit->header.ke_flags & KI_SUMMARY_SET)
+			if (edit->header.ke_flags & KI_EDIT_FLAG_SET_SUMMARY)
 				ki_tail(page)->kpt_flags |= KI_PAGE_SUMMARISED;
 			return;
 	}

@@ -120,12 +120,12 @@ append_surviving_tids(const KiIndex *index, Page page, KiItem entry,
 static void
 remove_tids(const KiIndex *index, Page page, int flags)
 {
-	uint16 fatal_marks = (flags & KI_TIDY_REMOVE_DEAD) ? KI_MARK_DEAD : 0;
+	uint16 fatal_marks = (flags & KI_EDIT_FLAG_REMOVE_DEAD) ? KI_MARK_DEAD : 0;
 	PGAlignedBlock copy;
 	Page old = ki_page_restart(page, &copy);
 	OffsetNumber offset = KI_FIRST_ITEM;
 	OffsetNumber end =
-		(flags & KI_TIDY_REMOVE_ALL) ? KI_FIRST_ITEM : ki_page_end(old);
+		(flags & KI_EDIT_FLAG_REMOVE_ALL) ? KI_FIRST_ITEM : ki_page_end(old);
 
 	ki_append_high_key(index, page, ki_high_key(index, old));
 	while ((offset = ki_append_plain_entries(page, old, offset, end)) < end)
@@ -157,7 +157,7 @@ mark_listed_spots(const KiIndex *index, Page page, const KiEdit *edit)
 
 		memcpy(&spot, edit->body + at, sizeof(spot));
 		mark_spot(index, page, spot,
-				  (edit->header.ke_flags & KI_TIDY_REMOVE_CHOSEN) != 0);
+				  (edit->header.ke_flags & KI_EDIT_FLAG_REMOVE_CHOSEN) != 0);
 	}
 }
 
@@ -166,11 +166,11 @@ ki_apply_tidy(const KiIndex *index, Page page, const KiEdit *edit)
 {
 	int flags = edit->header.ke_flags;
 
-	if (flags & KI_TIDY_KILL_RETIRED)
+	if (flags & KI_EDIT_FLAG_KILL_RETIRED)
 		kill_retired(index, page);
 	if (edit->size > 0)
 		mark_listed_spots(index, page, edit);
-	if (flags & ~KI_TIDY_KILL_RETIRED)
+	if (flags & ~KI_EDIT_FLAG_KILL_RETIRED)
 		remove_tids(index, page, flags);
 }
 

@@ -1,0 +1,48 @@
+/*
+ * server.h
+ *	  One interface over PostgreSQL 15 to 18.
+ */
+#ifndef KILLIDX_COMPAT_SERVER_H
+#define KILLIDX_COMPAT_SERVER_H
+
+#include "access/genam.h"
+#include "access/relscan.h"
+#include "access/xlogreader.h"
+#include "storage/bufmgr.h"
+#include "utils/rel.h"
+
+#if PG_VERSION_NUM < 150000 || PG_VERSION_NUM >= 190000
+#error "killidx supports PostgreSQL 15 to 18"
+#endif
+
+#if PG_VERSION_NUM >= 160000
+#include "varatt.h"
+#endif
+
+extern bool ki_collation_is_bytewise(Oid collation);
+extern bool ki_try_lock_buffer(Buffer buffer, int mode);
+extern bool ki_buffer_is_locked_by_me(Buffer buffer);
+extern bool ki_page_is_locked(Page page, int mode);
+extern bool ki_any_page_is_locked(void);
+extern Buffer ki_extend_relation(Relation rel);
+extern bool ki_pin_recent_buffer(Relation rel, BlockNumber block,
+								 Buffer recent);
+extern Page ki_peek_at_page(Relation rel, BlockNumber block);
+extern void ki_log_snapshot_conflict(Relation index, Relation heap,
+									 uint64 xid);
+extern void ki_resolve_snapshot_conflict(XLogReaderState *record, uint64 xid,
+										 bool is_catalog);
+extern void ki_count_search(IndexScanDesc scan);
+extern void *ki_parallel_scan_area(IndexScanDesc scan);
+extern void ki_vacuum_delay_point(void);
+
+/* Supports old_snapshot_threshold on the servers that have it. */
+static inline void
+ki_test_for_old_snapshot(Snapshot snapshot, Relation rel, Page page)
+{
+#if PG_VERSION_NUM < 170000
+	TestForOldSnapshot(snapshot, rel, page);
+#endif
+}
+
+#endif /* KILLIDX_COMPAT_SERVER_H */

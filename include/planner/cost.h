@@ -1,0 +1,15 @@
+/*
+ * cost.h
+ *	  What a scan of a killidx index costs.
+ */
+#ifndef KILLIDX_PLANNER_COST_H
+#define KILLIDX_PLANNER_COST_H
+
+#include "nodes/pathnodes.h"
+
+extern void ki_estimate_cost(PlannerInfo *root, IndexPath *path,
+							 double loop_count, Cost *startup_cost,
+							 Cost *total_cost, Selectivity *selectivity,
+							 double *correlation, double *pages);
+
+#endif /* KILLIDX_PLANNER_COST_H */

@@ -1,0 +1,210 @@
+/*
+ * server.c
+ *	  The calls that differ between server versions or rest on server internals.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/nbtxlog.h"
+#include "access/xloginsert.h"
+#include "catalog/catalog.h"
+#include "commands/vacuum.h"
+#include "pgstat.h"
+#include "storage/buf_internals.h"
+#include "storage/lmgr.h"
+#include "storage/standby.h"
+#include "utils/pg_locale.h"
+
+#include "compat/server.h"
+
+/* Does text sort by its bytes in this collation? */
+bool
+ki_collation_is_bytewise(Oid collation)
+{
+	if (!OidIsValid(collation))
+		return false;
+#if PG_VERSION_NUM >= 180000
+	return pg_newlocale_from_collation(collation)->collate_is_c;
+#else
+	return lc_collate_is_c(collation);
+#endif
+}
+
+static LWLock *
+content_lock(Buffer buffer)
+{
+	return BufferDescriptorGetContentLock(GetBufferDescriptor(buffer - 1));
+}
+
+/* The server's own conditional lock is exclusive only. */
+bool
+ki_try_lock_buffer(Buffer buffer, int mode)
+{
+	if (mode == BUFFER_LOCK_EXCLUSIVE || BufferIsLocal(buffer))
+		return ConditionalLockBuffer(buffer);
+	return LWLockConditionalAcquire(content_lock(buffer), LW_SHARED);
+}
+
+/* The buffers of temporary relations are never locked. */
+bool
+ki_buffer_is_locked_by_me(Buffer buffer)
+{
+	return !BufferIsLocal(buffer) && LWLockHeldByMe(content_lock(buffer));
+}
+
+/*
+ * True if we hold the page's content lock, in at least this mode.  A page
+ * outside shared buffers is private to this backend, and so counts as locked.
+ */
+bool
+ki_page_is_locked(Page page, int mode)
+{
+	Size id = ((uintptr_t) page - (uintptr_t) BufferBlocks) / BLCKSZ;
+
+	if (id >= (Size) NBuffers)
+		return true;
+	if (mode == BUFFER_LOCK_SHARE)
+		return LWLockHeldByMe(content_lock((Buffer) id + 1));
+	return LWLockHeldByMeInMode(content_lock((Buffer) id + 1), LW_EXCLUSIVE);
+}
+
+/* True if we hold the content lock of any shared buffer, of any relation. */
+bool
+ki_any_page_is_locked(void)
+{
+	return LWLockAnyHeldByMe(content_lock(1), NBuffers,
+							 sizeof(BufferDescPadded));
+}
+
+/*
+ * Adds a zeroed block and returns it locked exclusively.  Nobody can lock it
+ * first, so VACUUM never takes it for a free page.
+ */
+Buffer
+ki_extend_relation(Relation rel)
+{
+#if PG_VERSION_NUM >= 160000
+	return ExtendBufferedRel(BMR_REL(rel), MAIN_FORKNUM, NULL, EB_LOCK_FIRST);
+#else
+	Buffer buffer;
+
+	LockRelationForExtension(rel, ExclusiveLock);
+	buffer =
+		ReadBufferExtended(rel, MAIN_FORKNUM, P_NEW, RBM_ZERO_AND_LOCK, NULL);
+	UnlockRelationForExtension(rel, ExclusiveLock);
+	return buffer;
+#endif
+}
+
+/* Pins "recent" if it still holds the block, which saves a table lookup. */
+bool
+ki_pin_recent_buffer(Relation rel, BlockNumber block, Buffer recent)
+{
+#if PG_VERSION_NUM >= 160000
+	if (!ReadRecentBuffer(rel->rd_locator, MAIN_FORKNUM, block, recent))
+		return false;
+#else
+	if (!ReadRecentBuffer(rel->rd_node, MAIN_FORKNUM, block, recent))
+		return false;
+#endif
+	pgstat_count_buffer_read(rel);
+	pgstat_count_buffer_hit(rel);
+	return true;
+}
+
+/*
+ * Where a block is in shared buffers just now, or NULL.  Unlike PrefetchBuffer,
+ * this starts no read.  The page is not pinned.
+ */
+Page
+ki_peek_at_page(Relation rel, BlockNumber block)
+{
+	BufferTag tag;
+	uint32 hash;
+	int id;
+
+#if PG_VERSION_NUM >= 160000
+	InitBufferTag(&tag, &rel->rd_locator, MAIN_FORKNUM, block);
+#else
+	INIT_BUFFERTAG(tag, rel->rd_node, MAIN_FORKNUM, block);
+#endif
+	hash = BufTableHashCode(&tag);
+	LWLockAcquire(BufMappingPartitionLock(hash), LW_SHARED);
+	id = BufTableLookup(&tag, hash);
+	LWLockRelease(BufMappingPartitionLock(hash));
+	return id < 0 ? NULL : (Page) (BufferBlocks + (Size) id * BLCKSZ);
+}
+
+/*
+ * Makes standbys end the snapshots to which transaction "xid" is still
+ * running.  This record of btree's touches no page, and every server can
+ * replay it.
+ */
+void
+ki_log_snapshot_conflict(Relation index, Relation heap, uint64 xid)
+{
+	xl_btree_reuse_page record;
+
+	memset(&record, 0, sizeof(record));
+#if PG_VERSION_NUM >= 160000
+	record.locator = index->rd_locator;
+	record.snapshotConflictHorizon = FullTransactionIdFromU64(xid);
+	record.isCatalogRel = RelationIsAccessibleInLogicalDecoding(heap);
+#else
+	record.node = index->rd_node;
+	record.latestRemovedFullXid = FullTransactionIdFromU64(xid);
+#endif
+
+	XLogBeginInsert();
+	XLogRegisterData((char *) &record, SizeOfBtreeReusePage);
+	XLogInsert(RM_BTREE_ID, XLOG_BTREE_REUSE_PAGE);
+}
+
+/* Does the same for the first block of a record of ours, during replay. */
+void
+ki_resolve_snapshot_conflict(XLogReaderState *record, uint64 xid,
+							 bool is_catalog)
+{
+#if PG_VERSION_NUM >= 160000
+	ResolveRecoveryConflictWithSnapshotFullXid(FullTransactionIdFromU64(xid),
+											   is_catalog,
+											   XLogRecGetBlock(record, 0)
+												   ->rlocator);
+#else
+	ResolveRecoveryConflictWithSnapshotFullXid(FullTransactionIdFromU64(xid),
+											   XLogRecGetBlock(record, 0)
+												   ->rnode);
+#endif
+}
+
+/* Counts one search in the statistics views and in EXPLAIN. */
+void
+ki_count_search(IndexScanDesc scan)
+{
+	pgstat_count_index_scan(scan->indexRelation);
+#if PG_VERSION_NUM >= 180000
+	if (scan->instrument != NULL)
+		scan->instrument->nsearches++;
+#endif
+}
+
+/* The access method's part of a parallel scan's shared memory. */
+void *
+ki_parallel_scan_area(IndexScanDesc scan)
+{
+#if PG_VERSION_NUM >= 180000
+	return (char *) scan->parallel_scan + scan->parallel_scan->ps_offset_am;
+#else
+	return (char *) scan->parallel_scan + scan->parallel_scan->ps_offset;
+#endif
+}
+
+void
+ki_vacuum_delay_point(void)
+{
+#if PG_VERSION_NUM >= 180000
+	vacuum_delay_point(false);
+#else
+	vacuum_delay_point();
+#endif
+}

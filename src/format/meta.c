@@ -1,0 +1,78 @@
+/*
+ * meta.c
+ *	  Writes and checks the metapage, and opens an index that has been built.
+ */
+#include "postgres.h"
+
+#include "format/meta.h"
+#include "format/page.h"
+
+static int
+read_root_level(const KiIndex *index)
+{
+	Buffer buffer = ReadBuffer(index->rel, KI_ROOT_BLOCK);
+	int level;
+
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	ki_check_root(index, BufferGetPage(buffer));
+	level = ki_tail(BufferGetPage(buffer))->kpt_level;
+	UnlockReleaseBuffer(buffer);
+	return level;
+}
+
+/*
+ * Like ki_index_describe, for an index that has been built.  The description
+ * is cached in the relation, but any invalidation may free that copy, so the
+ * caller gets its own.
+ */
+KiIndex *
+ki_index_open(Relation rel)
+{
+	Size size = ki_index_size(IndexRelationGetNumberOfAttributes(rel));
+	KiIndex *index;
+
+	if (rel->rd_amcache != NULL)
+		return memcpy(palloc(size), rel->rd_amcache, size);
+
+	index = ki_index_describe(rel);
+	ki_meta_check(index);
+	index->root_level = read_root_level(index);
+	rel->rd_amcache =
+		memcpy(MemoryContextAlloc(rel->rd_indexcxt, size), index, size);
+	return index;
+}
+
+void
+ki_meta_init(Page page)
+{
+	KiMeta *meta = (KiMeta *) PageGetContents(page);
+
+	PageInit(page, BLCKSZ, 0);
+	meta->km_magic = KI_MAGIC;
+	meta->km_version = KI_FORMAT_VERSION;
+	((PageHeader) page)->pd_lower = (char *) (meta + 1) - (char *) page;
+}
+
+/* Refuses a file that is not ours, or is in a format that we do not know. */
+void
+ki_meta_check(const KiIndex *index)
+{
+	Buffer buffer = ReadBuffer(index->rel, KI_META_BLOCK);
+	KiMeta meta;
+
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	meta = *(KiMeta *) PageGetContents(BufferGetPage(buffer));
+	UnlockReleaseBuffer(buffer);
+
+	if (meta.km_magic != KI_MAGIC)
+		ki_report_damage(index, KI_META_BLOCK, "not a killidx metapage");
+	if (meta.km_version != KI_FORMAT_VERSION)
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("index \"%s\" has unknown killidx format version %u",
+						RelationGetRelationName(index->rel), meta.km_version),
+				 errdetail("Block %d should name version %d.", KI_META_BLOCK,
+						   KI_FORMAT_VERSION),
+				 errhint(
+					 "Install the killidx release that wrote the index, or REINDEX it.")));
+}
