@@ -28,6 +28,10 @@ typedef struct KiTarget
 	ErrorContextCallback context;
 } KiTarget;
 
+typedef void (*KiTargetVisitor)(KiTarget *target, void *argument);
+
+extern void ki_visit_targets(Oid oid, KiDisclosure disclosure,
+							 KiTargetVisitor visitor, void *argument);
 extern void ki_target_open(KiTarget *target, Oid oid, KiDisclosure disclosure);
 extern void ki_target_close(KiTarget *target);
 extern Page ki_copy_block(KiTarget *target, BlockNumber block,

@@ -8,10 +8,13 @@
 #include "access/relation.h"
 #include "access/xlog.h"
 #include "catalog/index.h"
+#include "catalog/partition.h"
 #include "catalog/pg_authid.h"
+#include "catalog/pg_inherits.h"
 #include "commands/defrem.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
+#include "utils/memutils.h"
 #include "utils/rls.h"
 
 #include "base/btree_family.h"
@@ -21,17 +24,17 @@
 static void
 check_kind(Relation rel)
 {
-	const char *name = RelationGetRelationName(rel);
-
 	if (rel->rd_index == NULL ||
 		rel->rd_rel->relam != get_index_am_oid(KI_METHOD_NAME, false))
 		ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),
-						errmsg("\"%s\" is not a killidx index", name)));
-	if (rel->rd_rel->relkind == RELKIND_PARTITIONED_INDEX)
-		ereport(ERROR,
-				(errcode(ERRCODE_WRONG_OBJECT_TYPE),
-				 errmsg("cannot inspect partitioned index \"%s\"", name),
-				 errhint("Inspect the leaves that pg_partition_tree lists.")));
+						errmsg("\"%s\" is not a killidx index",
+							   RelationGetRelationName(rel))));
+}
+
+static bool
+is_partitioned(Relation rel)
+{
+	return rel->rd_rel->relkind == RELKIND_PARTITIONED_INDEX;
 }
 
 /*
@@ -75,7 +78,8 @@ check_readable(Relation rel)
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				 errmsg("cannot inspect temporary index \"%s\" of another session",
 						name)));
-	if (!RelationIsPermanent(rel) && RecoveryInProgress())
+	if (!is_partitioned(rel) && !RelationIsPermanent(rel) &&
+		RecoveryInProgress())
 		ereport(ERROR,
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				 errmsg("cannot inspect unlogged index \"%s\" during recovery",
@@ -83,9 +87,13 @@ check_readable(Relation rel)
 				 errhint("Inspect it on the primary.")));
 	if (!rel->rd_index->indisvalid ||
 		ReindexIsProcessingIndex(RelationGetRelid(rel)))
-		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-						errmsg("cannot inspect invalid index \"%s\"", name),
-						errhint("Wait until it is built, or REINDEX it.")));
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("cannot inspect invalid index \"%s\"", name),
+				 is_partitioned(rel) ?
+					 errhint(
+						 "Attach a valid index of every partition to it.") :
+					 errhint("Wait until it is built, or REINDEX it.")));
 }
 
 static void
@@ -99,9 +107,12 @@ name_current_block(void *argument)
 				   RelationGetRelationName(target->index->rel));
 }
 
-/* Takes AccessShareLock on the table, then on the index, as queries do. */
+/*
+ * Opens an index and its table, if the user may inspect it.  Takes
+ * AccessShareLock on the table and then on the index, as queries do.
+ */
 static Relation
-open_with_table(Oid oid, Relation *heap)
+open_with_table(Oid oid, KiDisclosure disclosure, Relation *heap)
 {
 	Oid table = IndexGetRelation(oid, true);
 	Relation rel;
@@ -114,17 +125,18 @@ open_with_table(Oid oid, Relation *heap)
 	if (rel == NULL || *heap == NULL || rel->rd_index->indrelid != table)
 		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
 						errmsg("index with OID %u does not exist", oid)));
+	check_rights(*heap, rel, disclosure);
+	check_readable(rel);
 	return rel;
 }
 
-/* "target" must stay where it is until it is closed. */
-void
-ki_target_open(KiTarget *target, Oid oid, KiDisclosure disclosure)
+/* Fills in "target" for an index that is open, and has storage. */
+static void
+begin_reading(KiTarget *target, Relation heap, Relation rel)
 {
-	Relation rel = open_with_table(oid, &target->heap);
+	Assert(!is_partitioned(rel));
 
-	check_rights(target->heap, rel, disclosure);
-	check_readable(rel);
+	target->heap = heap;
 
 	/* Not ki_index_open, which trusts its cache and needs a sound root. */
 	target->index = ki_index_describe(rel);
@@ -141,6 +153,25 @@ ki_target_open(KiTarget *target, Oid oid, KiDisclosure disclosure)
 	error_context_stack = &target->context;
 }
 
+/*
+ * Opens one index that is not partitioned.  "target" joins the error context
+ * stack, so it must stay where it is until it is closed.
+ */
+void
+ki_target_open(KiTarget *target, Oid oid, KiDisclosure disclosure)
+{
+	Relation heap;
+	Relation rel = open_with_table(oid, disclosure, &heap);
+
+	if (is_partitioned(rel))
+		ereport(ERROR,
+				(errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				 errmsg("cannot inspect partitioned index \"%s\"",
+						RelationGetRelationName(rel)),
+				 errhint("Inspect the leaves that pg_partition_tree lists.")));
+	begin_reading(target, heap, rel);
+}
+
 /* Releases the locks too, so that one query can inspect any number. */
 void
 ki_target_close(KiTarget *target)
@@ -150,6 +181,74 @@ ki_target_close(KiTarget *target)
 	relation_close(target->index->rel, AccessShareLock);
 	relation_close(target->heap, AccessShareLock);
 	pfree(target->index);
+}
+
+/*
+ * Visits the index that a partition has attached to "parent".  The partition
+ * was not locked when it was listed, so it may have been dropped or detached;
+ * it is then passed over.  Its index is looked up only now, because REINDEX
+ * CONCURRENTLY changes the OID.
+ */
+static void
+visit_partition(Oid table, Oid parent, KiDisclosure disclosure,
+				KiTargetVisitor visitor, void *argument)
+{
+	Relation partition = try_relation_open(table, AccessShareLock);
+	Oid oid;
+
+	if (partition == NULL)
+		return;
+	oid = index_get_partition(partition, parent);
+	if (OidIsValid(oid))
+		ki_visit_targets(oid, disclosure, visitor, argument);
+	relation_close(partition, AccessShareLock);
+}
+
+/*
+ * Calls "visitor" for an index or, if that is partitioned, for the index of
+ * each leaf partition.  The user needs the rights for every one of them.
+ *
+ * The named table's lock is released before its partitions are visited, and
+ * each partition's before the next.  So DDL on the others does not wait for us,
+ * and the lock table limits nothing.
+ */
+void
+ki_visit_targets(Oid oid, KiDisclosure disclosure, KiTargetVisitor visitor,
+				 void *argument)
+{
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "killidx inspection",
+							  ALLOCSET_DEFAULT_SIZES);
+	MemoryContext outer = MemoryContextSwitchTo(scratch);
+	Relation heap;
+	Relation rel = open_with_table(oid, disclosure, &heap);
+
+	check_stack_depth();
+	if (is_partitioned(rel))
+	{
+		List *tables =
+			find_inheritance_children(RelationGetRelid(heap), NoLock);
+		ListCell *cell;
+
+		relation_close(rel, AccessShareLock);
+		relation_close(heap, AccessShareLock);
+		foreach(cell, tables)
+		{
+			CHECK_FOR_INTERRUPTS();
+			visit_partition(lfirst_oid(cell), oid, disclosure, visitor,
+							argument);
+		}
+	}
+	else
+	{
+		KiTarget target;
+
+		begin_reading(&target, heap, rel);
+		visitor(&target, argument);
+		ki_target_close(&target);
+	}
+	MemoryContextSwitchTo(outer);
+	MemoryContextDelete(scratch);
 }
 
 /* Copies any block of the file.  Tree pages have then passed ki_check_page. */
