@@ -15,6 +15,11 @@
 #define KI_META_BLOCK 0
 #define KI_ROOT_BLOCK 1
 
+/* The formats of an index's file.  format/page.h says how they differ. */
+#define KI_FORMAT_1 1
+#define KI_FORMAT_2 2
+#define KI_NEWEST_FORMAT KI_FORMAT_2
+
 /* The one support function of an operator class. */
 #define KI_COMPARE_PROC 1
 
@@ -58,6 +63,7 @@ typedef struct KiColumn
 typedef struct KiIndex
 {
 	Relation rel;
+	int format; /* as in the metapage; for a build, the one to write */
 	int ncolumns; /* with the INCLUDE columns */
 	int nkeys;
 	bool equal_images; /* may equal keys share one stored copy? */
@@ -72,6 +78,7 @@ ki_index_size(int ncolumns)
 	return offsetof(KiIndex, columns) + ncolumns * sizeof(KiColumn);
 }
 
+extern void ki_format_init(void);
 extern KiIndex *ki_index_describe(Relation rel);
 extern void ki_comparator_init(KiComparator *comparator, const KiIndex *index,
 							   int column, Oid argument_type);

@@ -8,7 +8,6 @@
 #include "format/index.h"
 
 #define KI_MAGIC 0x4B494458
-#define KI_FORMAT_VERSION 1
 
 /* The contents of block 0, which never change. */
 typedef struct KiMeta
@@ -18,7 +17,7 @@ typedef struct KiMeta
 } KiMeta;
 
 extern KiIndex *ki_index_open(Relation rel);
-extern void ki_meta_init(Page page);
-extern void ki_meta_check(const KiIndex *index);
+extern void ki_meta_init(Page page, int format);
+extern void ki_meta_check(KiIndex *index);
 
 #endif /* KILLIDX_FORMAT_META_H */

@@ -10,10 +10,14 @@
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 
 #include "base/btree_family.h"
 #include "format/index.h"
+
+/* The format of new and rebuilt indexes.  Only tests can change it. */
+static int new_format = KI_NEWEST_FORMAT;
 
 /* The comparison functions whose work we do inline. */
 static const struct
@@ -44,6 +48,17 @@ static const struct
 	{F_BTTEXTCMP, KI_COMPARE_TEXT, KI_COMPARE_TEXT},
 	{F_ENUM_CMP, KI_COMPARE_ENUM, KI_COMPARE_ENUM},
 };
+
+void
+ki_format_init(void)
+{
+#ifdef KILLIDX_TESTING
+	DefineCustomIntVariable("killidx.test_format",
+							"The format of indexes built from now on.", NULL,
+							&new_format, KI_NEWEST_FORMAT, KI_FORMAT_1,
+							KI_NEWEST_FORMAT, PGC_USERSET, 0, NULL, NULL, NULL);
+#endif
+}
 
 static void
 choose_kind(KiComparator *comparator)
@@ -142,6 +157,7 @@ ki_index_describe(Relation rel)
 	KiIndex *index = palloc0(ki_index_size(ncolumns));
 
 	index->rel = rel;
+	index->format = new_format;
 	index->ncolumns = ncolumns;
 	index->nkeys = IndexRelationGetNumberOfKeyAttributes(rel);
 	index->equal_images =

@@ -43,19 +43,22 @@ ki_index_open(Relation rel)
 }
 
 void
-ki_meta_init(Page page)
+ki_meta_init(Page page, int format)
 {
 	KiMeta *meta = (KiMeta *) PageGetContents(page);
 
 	PageInit(page, BLCKSZ, 0);
 	meta->km_magic = KI_MAGIC;
-	meta->km_version = KI_FORMAT_VERSION;
+	meta->km_version = format;
 	((PageHeader) page)->pd_lower = (char *) (meta + 1) - (char *) page;
 }
 
-/* Refuses a file that is not ours, or is in a format that we do not know. */
+/*
+ * Reads the metapage and sets index->format.  Refuses a file that is not ours,
+ * or is in a format that we do not know.
+ */
 void
-ki_meta_check(const KiIndex *index)
+ki_meta_check(KiIndex *index)
 {
 	Buffer buffer = ReadBuffer(index->rel, KI_META_BLOCK);
 	KiMeta meta;
@@ -66,13 +69,14 @@ ki_meta_check(const KiIndex *index)
 
 	if (meta.km_magic != KI_MAGIC)
 		ki_report_damage(index, KI_META_BLOCK, "not a killidx metapage");
-	if (meta.km_version != KI_FORMAT_VERSION)
+	if (meta.km_version < KI_FORMAT_1 || meta.km_version > KI_NEWEST_FORMAT)
 		ereport(ERROR,
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				 errmsg("index \"%s\" has unknown killidx format version %u",
 						RelationGetRelationName(index->rel), meta.km_version),
-				 errdetail("Block %d should name version %d.", KI_META_BLOCK,
-						   KI_FORMAT_VERSION),
+				 errdetail("Block %d should name a version from %d to %d.",
+						   KI_META_BLOCK, KI_FORMAT_1, KI_NEWEST_FORMAT),
 				 errhint(
 					 "Install the killidx release that wrote the index, or REINDEX it.")));
+	index->format = (int) meta.km_version;
 }
