@@ -44,6 +44,7 @@ typedef struct KiActivity
 	int64 events[KI_NUM_EVENTS];
 	int64 passes;
 	int64 sweeps;
+	int64 vacuums;
 	TimestampTz last_pass; /* zero if there was none */
 } KiActivity;
 

@@ -20,6 +20,7 @@
 
 PG_FUNCTION_INFO_V1(killidx_clean);
 PG_FUNCTION_INFO_V1(killidx_internal_activity);
+PG_FUNCTION_INFO_V1(killidx_internal_vacuums);
 
 static bool
 holds_rows(Relation rel)
@@ -156,4 +157,13 @@ killidx_internal_activity(PG_FUNCTION_ARGS)
 	if (!ki_board_exists())
 		PG_RETURN_NULL();
 	return activity_as_row(fcinfo, ki_board_activity(PG_GETARG_OID(0)));
+}
+
+/* This stands apart so that the function above keeps its result columns. */
+Datum
+killidx_internal_vacuums(PG_FUNCTION_ARGS)
+{
+	if (!ki_board_exists())
+		PG_RETURN_NULL();
+	PG_RETURN_INT64(ki_board_activity(PG_GETARG_OID(0)).vacuums);
 }
