@@ -1,27 +1,28 @@
-# A connection that stays open while the test does other things.  It drives psql
-# directly, since the server's own helper differs from version to version.
+# A connection that stays open while the test does other things.  It is the
+# server's BackgroundPsql, with a way to send statements now and to collect their
+# output and errors later.
 package Killidx::Session;
 
 use strict;
 use warnings;
 
 use Carp qw(croak);
-use IPC::Run;
-use PostgreSQL::Test::Utils;
+use Killidx::Prerequisites qw(skip_rest_unless_runnable);
 
-my $END = "-- end of reply --\n";
+my $STARTED = "-- started --\n";
+my $FINISHED = "-- finished --\n";
 
 sub new
 {
 	my ($class, $node, $database, @options) = @_;
-	my $self = bless { node => $node, in => '', out => '', err => '' }, $class;
-	my @psql = (
-		$node->installed_command('psql'), '-XAtq',
-		'-d', join ' ', $node->connstr($database // 'postgres'), @options);
+	my $self = bless { node => $node, output => '' }, $class;
 
-	$self->{timer} = IPC::Run::timer($PostgreSQL::Test::Utils::timeout_default);
-	$self->{run} = IPC::Run::start(\@psql, \$self->{in}, \$self->{out},
-		\$self->{err}, $self->{timer});
+	$database //= 'postgres';
+	$self->{psql} = $node->background_psql(
+		$database,
+		on_error_stop => 0,
+		extra_params => [ '-d', join ' ', $node->connstr($database), @options ]);
+	$self->{psql}->set_query_timer_restart;
 	$self->{pid} = $self->query(
 		'SET client_min_messages = warning; SELECT pg_backend_pid()');
 	return $self;
@@ -34,34 +35,38 @@ sub pid  { my ($self) = @_; return $self->{pid}; }
 sub start
 {
 	my ($self, $sql) = @_;
+	my $psql = $self->{psql};
 
+	skip_rest_unless_runnable($self->{node}, $sql);
 	local $SIG{PIPE} = 'IGNORE';
 	$self->{sql} = $sql;
-	$self->{in} .= "$sql\n;\n\\echo $END\\warn $END";
-	$self->{timer}->start;
-	$self->{run}->pump_nb while length $self->{in} && $self->{run}->pumpable;
+	$self->{output} = $psql->query_until(qr/$STARTED/,
+		"\\echo $STARTED$sql\n;\n\\echo $FINISHED\\warn $FINISHED");
+	$psql->{run}->pump_nb while length $psql->{stdin} && $psql->{run}->pumpable;
 	return;
 }
 
-sub _has_reply
+sub _reply
 {
 	my ($self) = @_;
-	return 2 == grep { substr($_, -length $END) eq $END } @{$self}{qw(out err)};
+	return ($self->{output} . $self->{psql}{stdout}, $self->{psql}{stderr});
 }
 
-# Waits for what was started.  Returns its output, and its errors and warnings.
+# Waits for what was started.  Returns its output, and its errors and warnings,
+# even if the server has ended the connection.  BackgroundPsql's query() would
+# die then, and it sends an empty statement, which ends a snapshot's export.
 sub outcome
 {
 	my ($self) = @_;
+	my $psql = $self->{psql};
 
-	while (!$self->_has_reply && $self->{run}->pumpable)
-	{
-		croak "timed out: $self->{sql}" if $self->{timer}->is_expired;
-		$self->{run}->pump;
-	}
-	my @reply = map { s/\n?\Q$END\E\z//r } @{$self}{qw(out err)};
-	$self->{out} = $self->{err} = '';
-	return @reply;
+	local $SIG{PIPE} = 'IGNORE';
+	$psql->{run}->pump
+	  while $psql->{run}->pumpable && grep { !/$FINISHED\z/ } $self->_reply;
+
+	my ($output, $errors) = map { s/$STARTED//r =~ s/\n?$FINISHED\z//r } $self->_reply;
+	$self->{output} = $psql->{stdout} = $psql->{stderr} = '';
+	return ($output, $errors =~ s/^psql:<stdin>:\d+: //gmr);
 }
 
 # Likewise, but returns only the output, and dies at an error or warning.
@@ -89,16 +94,15 @@ sub attempt
 	return $self->outcome;
 }
 
-# Disconnects.  The backend may live a moment longer, so end a transaction
-# explicitly if the next step depends on it.
+# Disconnects, even in the middle of a statement.  The backend may live a moment
+# longer, so end a transaction explicitly if the next step depends on it.
 sub quit
 {
 	my ($self) = @_;
-	my $run = delete $self->{run} or return;
+	my $psql = delete $self->{psql} or return;
 
 	local $? = 0;
-	$run->signal('TERM');
-	$run->finish;
+	$psql->{run}->kill_kill;
 	return;
 }
 

@@ -8,6 +8,7 @@ use warnings;
 use Carp qw(croak);
 use Exporter qw(import);
 use JSON::PP qw(decode_json);
+use Killidx::Prerequisites qw(skip_rest_unless_runnable);
 use Killidx::Session;
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
@@ -127,6 +128,7 @@ sub sql
 	my ($db, $sql) = @_;
 
 	return $db->query($sql) if $db->isa('Killidx::Session');
+	skip_rest_unless_runnable($db, $sql);
 	return $db->safe_psql('postgres', $sql);
 }
 
