@@ -9,10 +9,11 @@ REGRESS = $(basename $(notdir $(sort $(wildcard sql/*.sql))))
 REGRESS_OPTS = --load-extension=killidx --no-locale --encoding=UTF8
 ISOLATION = $(basename $(notdir $(sort $(wildcard specs/*.spec))))
 ISOLATION_OPTS = $(REGRESS_OPTS)
+TAP_TESTS = 1
 
 # These obtain a server of their own, and so need no PGXS: see docs/testing.md.
-STANDALONE = test test-assert test-sanitize test-packaging coverage torture \
-	demo bench lint format dist deb
+STANDALONE = test test-assert test-sanitize test-packaging test-libraries \
+	coverage torture demo bench lint format dist deb
 
 ifneq ($(filter-out $(STANDALONE),$(or $(MAKECMDGOALS),all)),)
 PG_CONFIG ?= pg_config
@@ -21,6 +22,8 @@ ifeq ($(wildcard $(PGXS)),)
 $(error PGXS not found: install PostgreSQL's server development files, or set PG_CONFIG)
 endif
 include $(PGXS)
+
+PG_PROVE_FLAGS += -I $(srcdir)/t/lib
 
 $(OBJS): $(wildcard include/*/*.h)
 endif
@@ -35,13 +38,16 @@ test:
 	@$(call with_server,default) --testing tools/test $(test_args)
 
 test-assert:
-	@$(call with_server,18-assert) --testing tools/test $(test_args)
+	@$(call with_server,18) --assertions --testing tools/test $(test_args)
 
 test-sanitize:
 	@tools/with-server --pg 18-asan --testing tools/test $(test_args)
 
 test-packaging:
 	@tools/test-packaging
+
+test-libraries:
+	@tools/test-libraries $(if $(PG),--pg '$(PG)')
 
 coverage:
 	@$(call with_server,default) --testing --coverage tools/coverage $(test_args)

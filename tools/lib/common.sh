@@ -43,10 +43,15 @@ need_packages() {
 
 	note "installing ${missing[*]}"
 	((EUID == 0)) || apt=(sudo "${apt[@]}")
-	quietly "${apt[@]}" update || note "the package lists may be out of date"
-	quietly "${apt[@]}" -o DPkg::Lock::Timeout=300 install -y \
-		--no-install-recommends "${missing[@]}" ||
-		die "as root, run: apt-get install ${missing[*]}"
+	# Scripts that run side by side take turns, since "update" does not wait.
+	{
+		flock 6
+		quietly "${apt[@]}" update || note "the package lists may be out of date"
+		quietly "${apt[@]}" -o DPkg::Lock::Timeout=300 install -y \
+			--no-install-recommends "${missing[@]}" ||
+			die "as root, run: apt-get install ${missing[*]}"
+		flock --unlock 6
+	} 6<"$checkout"
 }
 
 # Keep the user's own servers and settings out of reach of the clients.

@@ -22,6 +22,10 @@ is_complete_server() {
 		-f $("$1" --pgxs) && -f $("$1" --includedir-server)/postgres.h ]]
 }
 
+has_assertions() {
+	grep -q '^#define USE_ASSERT_CHECKING' "$("$1" --includedir-server)/pg_config.h"
+}
+
 # cached NAME FETCH ARG...: print NAME's folder in the cache, having first run
 # FETCH FOLDER ARG... unless an earlier run finished.
 cached() {
