@@ -1,5 +1,5 @@
 -- killidx_verify, killidx_stats and killidx_page_items on sound indexes.
--- Damaged ones are in t/damage_*.pl.
+-- Damaged ones are in t/014_verifier.pl.
 CREATE SCHEMA inspect;
 SET search_path = inspect, public;
 
@@ -136,16 +136,56 @@ SELECT killidx_page_items('small_i', -1);
 SELECT killidx_page_items('small_i', 2);
 SELECT killidx_page_items('small_i', 4294967297);
 
-CREATE TABLE parted (k int) PARTITION BY RANGE (k);
-CREATE TABLE part PARTITION OF parted DEFAULT;
-CREATE INDEX parted_i ON parted USING killidx (k);
-SELECT killidx_verify('parted_i');
-SELECT relid, killidx_verify(relid, true) FROM pg_partition_tree('parted_i') WHERE isleaf;
-
 \set VERBOSITY sqlstate
 CREATE UNIQUE INDEX CONCURRENTLY hard_invalid ON hard USING killidx (note);
 \set VERBOSITY default
 SELECT killidx_verify('hard_invalid');
+
+-- A declaration that does not match the library is an error.
+CREATE FUNCTION more_stats(regclass, OUT levels int, OUT b bigint, OUT c bigint,
+    OUT d bigint, OUT e bigint, OUT f bigint, OUT g bigint, OUT h float8, OUT i text)
+AS 'killidx', 'killidx_stats' LANGUAGE C STRICT;
+CREATE FUNCTION other_stats(regclass, OUT levels text, OUT b bigint, OUT c bigint,
+    OUT d bigint, OUT e bigint, OUT f bigint, OUT g bigint, OUT h float8)
+AS 'killidx', 'killidx_stats' LANGUAGE C STRICT;
+CREATE FUNCTION fewer_items(regclass, bigint, OUT level int, OUT item int)
+RETURNS SETOF record AS 'killidx', 'killidx_page_items' LANGUAGE C STRICT;
+SELECT * FROM more_stats('small_i');
+SELECT * FROM other_stats('small_i');
+SELECT * FROM fewer_items('small_i', 1);
+
+--
+-- Partitioned indexes
+--
+CREATE TABLE parted (k int) PARTITION BY RANGE (k);
+CREATE INDEX parted_i ON parted USING killidx (shifted(k));
+SELECT killidx_verify('parted_i', true), killidx_format('parted_i'), *
+FROM killidx_stats('parted_i');
+
+CREATE TABLE part_tall PARTITION OF parted FOR VALUES FROM (0) TO (2000);
+CREATE TABLE part_rest PARTITION OF parted DEFAULT PARTITION BY HASH (k);
+CREATE TABLE part_0 PARTITION OF part_rest FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+CREATE TABLE part_1 PARTITION OF part_rest FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+INSERT INTO parted SELECT generate_series(1, 2100);
+SELECT killidx_verify('parted_i', true), killidx_format('parted_i');
+SELECT relid, levels, internal_pages, leaf_pages, entries, round(leaf_fill) AS leaf_fill
+FROM pg_partition_tree('parted_i'), killidx_stats(relid) ORDER BY relid::text;
+SELECT killidx_page_items('parted_i', 1);
+
+BEGIN;
+SELECT killidx_verify('parted_i', true);
+SELECT count(*) FROM pg_locks JOIN pg_class c ON c.oid = relation
+WHERE pid = pg_backend_pid() AND relnamespace = 'inspect'::regnamespace;
+COMMIT;
+
+-- A fault in one partition, two levels down, is found.
+SET inspect.shift = 2;
+INSERT INTO part_1 VALUES (3001);
+SET inspect.shift = 1;
+SELECT killidx_verify('parted_i', true);
+
+CREATE INDEX parted_unfinished ON ONLY parted USING killidx (k);
+SELECT killidx_verify('parted_unfinished');
 
 --
 -- Rights
@@ -164,12 +204,19 @@ SELECT key FROM killidx_page_items('secret_i', 1);
 SET ROLE regress_inspect_reader;
 SELECT killidx_verify('secret_i');
 SELECT killidx_stats('secret_i');
+SELECT killidx_format('secret_i');
 SELECT killidx_page_items('secret_i', 1);
 
 SET ROLE regress_inspect_monitor;
-SELECT killidx_verify('secret_i'), entries FROM killidx_stats('secret_i');
+SELECT killidx_verify('secret_i'), killidx_format('secret_i'), entries FROM killidx_stats('secret_i');
 SELECT killidx_verify('secret_i', true);
 SELECT killidx_page_items('secret_i', 1);
+
+-- Owning a partitioned table gives no right to another role's partition.
+RESET ROLE;
+ALTER TABLE parted OWNER TO regress_inspect_owner;
+SET ROLE regress_inspect_owner;
+SELECT killidx_stats('parted_i');
 
 -- Row security hides keys from an owner who is subject to it, but not rows
 -- from the verifier.
@@ -200,6 +247,18 @@ SELECT killidx_verify('secret_nosy', true);
 \set VERBOSITY default
 SELECT current_user = session_user AS restored;
 
+-- The caller's search_path does not decide which functions an expression calls.
+CREATE FUNCTION size_of(n int) RETURNS int IMMUTABLE LANGUAGE plpgsql
+AS $$ BEGIN RETURN abs(n); END $$;
+CREATE INDEX secret_size ON secret USING killidx (size_of(k));
+CREATE SCHEMA inspect_other;
+CREATE FUNCTION inspect_other.abs(int) RETURNS int IMMUTABLE RETURN 0;
+SET search_path = inspect_other, pg_catalog, inspect, public;
+SELECT size_of(42);
+SELECT killidx_verify('secret_size', true);
+SHOW search_path;
+
 SET client_min_messages = warning;
+DROP SCHEMA inspect_other CASCADE;
 DROP SCHEMA inspect CASCADE;
 DROP ROLE regress_inspect_owner, regress_inspect_reader, regress_inspect_monitor;

@@ -74,9 +74,34 @@ $other->query('BEGIN; LOCK t IN EXCLUSIVE MODE');
 verifies($primary, 'i', 'it needs no stronger lock than a reader');
 $other->query('COMMIT');
 
+# While one partition is verified, the others and their parent are not locked.
+$other->query(
+	q{
+	CREATE TABLE p (k int) PARTITION BY LIST (k);
+	CREATE TABLE p1 PARTITION OF p FOR VALUES IN (1);
+	CREATE TABLE p2 PARTITION OF p FOR VALUES IN (2);
+	CREATE TABLE p3 PARTITION OF p FOR VALUES IN (3);
+	CREATE TABLE p4 PARTITION OF p FOR VALUES IN (4);
+	CREATE TABLE p5 PARTITION OF p FOR VALUES IN (5);
+	CREATE INDEX p_i ON p USING killidx (k);
+	INSERT INTO p SELECT n FROM generate_series(1, 5) n, generate_series(1, n)});
+{
+	my $verifier = session($primary);
+	my $locked = sprintf q{
+		SELECT string_agg(relname, ' ' ORDER BY relname)
+		FROM pg_locks JOIN pg_class c ON c.oid = relation
+		WHERE pid = %d AND relnamespace = 'public'::regnamespace}, $verifier->pid;
+
+	pause_at($verifier, 'verify-after-leaf-copy', 1, "SELECT killidx_verify('p_i', true)");
+	is($other->query($locked), 'p2 p2_k_idx', 'one partition is locked at a time');
+	$other->query('DROP TABLE p1, p3; ALTER TABLE p DETACH PARTITION p4');
+	is(eval { resume($verifier) } // $@, '', 'partitions may go meanwhile');
+	is(stat_of($other, 'p_i', 'entries'), 7, 'those that remain are counted');
+}
+
 my $standby = start_standby($primary, 'standby');
 my $temp = $other->query("SELECT 'mine_i'::regclass::oid");
-for my $call ('verify(%s)', 'stats(%s)', 'page_items(%s, 1)')
+for my $call ('verify(%s)', 'stats(%s)', 'format(%s)', 'page_items(%s, 1)')
 {
 	like(error_of($primary, sprintf "SELECT killidx_$call", $temp),
 		qr/temporary index "mine_i" of another session/, "$call: temporary");

@@ -16,6 +16,7 @@ typedef enum KiDisclosure
 	KI_SHOWS_KEYS	/* for the owner, unless row security binds even them */
 } KiDisclosure;
 
+/* An index with storage, and its table, both open with AccessShareLock. */
 typedef struct KiTarget
 {
 	Relation heap;
@@ -23,7 +24,7 @@ typedef struct KiTarget
 	BlockNumber nblocks; /* when it was opened */
 	BufferAccessStrategy strategy;
 
-	/* Errors raised by a data type's own code name this block, if valid. */
+	/* The block to name in the context of an error, or InvalidBlockNumber. */
 	BlockNumber current;
 	ErrorContextCallback context;
 } KiTarget;
@@ -37,9 +38,11 @@ extern void ki_target_close(KiTarget *target);
 extern Page ki_copy_block(KiTarget *target, BlockNumber block,
 						  PGAlignedBlock *copy);
 
+/* Copies the page of a buffer that the caller has locked. */
 static inline Page
 ki_copy_buffer(Buffer buffer, PGAlignedBlock *copy)
 {
+	AssertBufferLocked(buffer);
 	return memcpy(copy->data, BufferGetPage(buffer), BLCKSZ);
 }
 

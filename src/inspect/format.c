@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "format/meta.h"
 #include "inspect/target.h"
 
 PG_FUNCTION_INFO_V1(killidx_format);
@@ -16,9 +15,7 @@ static void
 note_format(KiTarget *target, void *argument)
 {
 	int *oldest = argument;
-	PGAlignedBlock space;
-	Page page = ki_copy_block(target, KI_META_BLOCK, &space);
-	int format = (int) ((KiMeta *) PageGetContents(page))->km_version;
+	int format = target->index->format;
 
 	if (*oldest == NO_FORMAT || format < *oldest)
 		*oldest = format;

@@ -2,7 +2,9 @@
  * page_items.c
  *	  killidx_page_items.
  *
- * It shows whatever can be read safely, so it works on many damaged pages.
+ * The page is copied and unlocked before any value is converted to text.  It
+ * is checked only as far as is needed to read it safely, so that the function
+ * can also show many damaged pages.
  */
 #include "postgres.h"
 
@@ -14,6 +16,7 @@
 
 #include "format/key.h"
 #include "format/values.h"
+#include "inspect/result.h"
 #include "inspect/target.h"
 
 PG_FUNCTION_INFO_V1(killidx_page_items);
@@ -33,6 +36,14 @@ typedef enum Field
 	FIELD_SUMMARISED,
 	NUM_FIELDS
 } Field;
+
+static const Oid field_types[NUM_FIELDS] = {
+	[FIELD_LEVEL] = INT4OID,	[FIELD_ITEM] = INT4OID,
+	[FIELD_KIND] = TEXTOID,		[FIELD_BYTES] = INT4OID,
+	[FIELD_KEY] = TEXTARRAYOID, [FIELD_INCLUDED] = TEXTARRAYOID,
+	[FIELD_HEAP_TID] = TIDOID,	[FIELD_MARK] = TEXTOID,
+	[FIELD_CHILD] = INT8OID,	[FIELD_SUMMARISED] = BOOLOID,
+};
 
 typedef struct Row
 {
@@ -140,7 +151,7 @@ emit_separator(Row *row, const KiIndex *index, Page page, OffsetNumber offset,
 	emit(row);
 }
 
-/* The last page of a level has no upper bound to show. */
+/* The rightmost page of a level has no upper bound, so skip its high key. */
 static void
 emit_items(ReturnSetInfo *result, const KiIndex *index, Page page)
 {
@@ -172,6 +183,7 @@ killidx_page_items(PG_FUNCTION_ARGS)
 	KiTarget target;
 	Page page;
 
+	(void) ki_result_columns(fcinfo, field_types, NUM_FIELDS);
 	InitMaterializedSRF(fcinfo, 0);
 	ki_target_open(&target, PG_GETARG_OID(0), KI_SHOWS_KEYS);
 	if (block < 0 || block >= target.nblocks)

@@ -18,6 +18,8 @@ void
 ki_row_init(KiRow *row, const KiIndex *index, KiTid tid, const Datum *values,
 			const bool *isnull)
 {
+	AssertNoPageLocked();
+
 	for (int i = 0; i < index->ncolumns; i++)
 	{
 		Datum value = values[i];
@@ -35,6 +37,7 @@ ki_row_init(KiRow *row, const KiIndex *index, KiTid tid, const Datum *values,
 	row->key.tid = tid;
 }
 
+/* True if the entry's key columns compare as equal to the row's. */
 bool
 ki_row_has_key(const KiRow *row, Page leaf, KiItem entry)
 {
@@ -43,9 +46,10 @@ ki_row_has_key(const KiRow *row, Page leaf, KiItem entry)
 }
 
 /*
- * Index-only scans return what is stored, so being equal is not enough.  The
- * result of an expression is exempt: it may embed values that the table has
- * compressed since.
+ * True if the entry stores the very bytes of the row's values.  Comparing as
+ * equal is not enough, since index-only scans return what is stored.  The
+ * result of an expression is not compared, because it may embed values that the
+ * table has compressed since the entry was made.
  */
 bool
 ki_row_has_values(const KiRow *row, Page leaf, KiItem entry)
@@ -70,8 +74,9 @@ ki_row_has_values(const KiRow *row, Page leaf, KiItem entry)
 }
 
 /*
- * Returns the stored TID, with its marks, that has exactly this key, or NULL.
- * Sets "offset" to its entry's.
+ * Searches a leaf, locked or copied, for exactly this key and heap TID.  Returns
+ * the stored TID with its mark bits and sets "offset" to its entry, or returns
+ * NULL.
  */
 ItemPointer
 ki_find_tid(const KiIndex *index, Page leaf, const KiKey *key,

@@ -2,19 +2,27 @@
  * stats.c
  *	  killidx_stats.
  *
- * Blocks are read one at a time, in file order.  Beside writers, an entry that
- * moves may be counted twice or not at all.
+ * Blocks are locked and read one at a time, in file order, so an entry that
+ * another session moves meanwhile may be counted twice or not at all.  The
+ * partitions of a partitioned index are added up, except that "levels" is that
+ * of the tallest.
  */
 #include "postgres.h"
 
 #include <math.h>
 
 #include "access/htup_details.h"
+#include "catalog/pg_type.h"
 #include "funcapi.h"
 
+#include "inspect/result.h"
 #include "inspect/verify.h"
 
 PG_FUNCTION_INFO_V1(killidx_stats);
+
+/* The result's columns, as the extension's script declares them. */
+static const Oid result_types[] = {INT4OID, INT8OID, INT8OID, INT8OID,
+								   INT8OID, INT8OID, INT8OID, FLOAT8OID};
 
 typedef struct Totals
 {
@@ -39,7 +47,7 @@ count_page(Totals *totals, Page page)
 		return;
 	}
 	if (ki_page_is_root(page))
-		totals->levels = tail->kpt_level + 1;
+		totals->levels = Max(totals->levels, tail->kpt_level + 1);
 	if (!ki_page_is_leaf(page))
 	{
 		totals->internal_pages++;
@@ -52,9 +60,23 @@ count_page(Totals *totals, Page page)
 	totals->leaf_bytes += ki_page_used_space(page);
 }
 
+static void
+count_index(KiTarget *target, void *totals)
+{
+	PGAlignedBlock space;
+
+	for (BlockNumber block = KI_ROOT_BLOCK; block < target->nblocks; block++)
+	{
+		Page page = ki_copy_block(target, block, &space);
+
+		ki_verify_layout(target->index, page);
+		count_page(totals, page);
+	}
+}
+
 /*
- * The percentage, to two places, of the leaves' room for items that is taken.
- * High keys, line pointers and marked entries all count as taken.
+ * Returns how full the leaves are, as a percentage with two decimals.  High
+ * keys, line pointers and marked entries all count as used space.
  */
 static double
 leaf_fill(const Totals *totals)
@@ -65,7 +87,7 @@ leaf_fill(const Totals *totals)
 }
 
 static Datum
-form_result(FunctionCallInfo fcinfo, const Totals *totals)
+form_result(TupleDesc columns, const Totals *totals)
 {
 	Datum values[] = {
 		Int32GetDatum(totals->levels),
@@ -78,28 +100,19 @@ form_result(FunctionCallInfo fcinfo, const Totals *totals)
 		Float8GetDatum(leaf_fill(totals)),
 	};
 	bool isnull[lengthof(values)] = {false};
-	TupleDesc row_type;
 
-	if (get_call_result_type(fcinfo, NULL, &row_type) != TYPEFUNC_COMPOSITE)
-		elog(ERROR, "killidx_stats must return a row");
-	return HeapTupleGetDatum(heap_form_tuple(row_type, values, isnull));
+	StaticAssertStmt(lengthof(values) == lengthof(result_types),
+					 "every column needs a type");
+	return HeapTupleGetDatum(heap_form_tuple(columns, values, isnull));
 }
 
 Datum
 killidx_stats(PG_FUNCTION_ARGS)
 {
+	TupleDesc columns =
+		ki_result_columns(fcinfo, result_types, lengthof(result_types));
 	Totals totals = {0};
-	PGAlignedBlock space;
-	KiTarget target;
 
-	ki_target_open(&target, PG_GETARG_OID(0), KI_SHOWS_SHAPE);
-	for (BlockNumber block = KI_ROOT_BLOCK; block < target.nblocks; block++)
-	{
-		Page page = ki_copy_block(&target, block, &space);
-
-		ki_verify_layout(target.index, page);
-		count_page(&totals, page);
-	}
-	ki_target_close(&target);
-	return form_result(fcinfo, &totals);
+	ki_visit_targets(PG_GETARG_OID(0), KI_SHOWS_SHAPE, count_index, &totals);
+	return form_result(columns, &totals);
 }

@@ -38,8 +38,8 @@ is_partitioned(Relation rel)
 }
 
 /*
- * SELECT is never enough, on the table or on columns: an index holds the keys
- * of deleted rows, which that privilege does not reveal.
+ * The SELECT privilege is never enough, because an index also holds the keys of
+ * deleted rows, which a query would not show.
  */
 static void
 check_rights(Relation heap, Relation rel, KiDisclosure disclosure)
@@ -96,6 +96,7 @@ check_readable(Relation rel)
 					 errhint("Wait until it is built, or REINDEX it.")));
 }
 
+/* An error context callback.  Reports of damage name their block themselves. */
 static void
 name_current_block(void *argument)
 {
@@ -138,7 +139,10 @@ begin_reading(KiTarget *target, Relation heap, Relation rel)
 
 	target->heap = heap;
 
-	/* Not ki_index_open, which trusts its cache and needs a sound root. */
+	/*
+	 * ki_index_open would skip the metapage if the index is in the relation
+	 * cache, and would fail on a damaged root before we could show it.
+	 */
 	target->index = ki_index_describe(rel);
 	target->nblocks = RelationGetNumberOfBlocks(rel);
 	if (target->nblocks <= KI_ROOT_BLOCK)
@@ -172,10 +176,16 @@ ki_target_open(KiTarget *target, Oid oid, KiDisclosure disclosure)
 	begin_reading(target, heap, rel);
 }
 
-/* Releases the locks too, so that one query can inspect any number. */
+/*
+ * Closes the index and its table.  Their locks are released at once, so that
+ * one query can inspect any number of indexes.
+ */
 void
 ki_target_close(KiTarget *target)
 {
+	Assert(error_context_stack == &target->context);
+	AssertNoPageLocked();
+
 	error_context_stack = target->context.previous;
 	FreeAccessStrategy(target->strategy);
 	relation_close(target->index->rel, AccessShareLock);
@@ -251,12 +261,19 @@ ki_visit_targets(Oid oid, KiDisclosure disclosure, KiTargetVisitor visitor,
 	MemoryContextDelete(scratch);
 }
 
-/* Copies any block of the file.  Tree pages have then passed ki_check_page. */
+/*
+ * Copies any block of the file under a share lock, which is released again.
+ * Unless it is the metapage, the copy has passed ki_check_page.  The caller
+ * must hold no page, since blocks are not read in lock order.
+ */
 Page
 ki_copy_block(KiTarget *target, BlockNumber block, PGAlignedBlock *copy)
 {
 	Buffer buffer;
 	Page page;
+
+	Assert(block < target->nblocks);
+	AssertNoPageLocked();
 
 	CHECK_FOR_INTERRUPTS();
 	target->current = block;

@@ -1,6 +1,11 @@
 /*
  * verify.c
  *	  killidx_verify.
+ *
+ * The tree is checked first, by verify_tree.c and verify_page.c.  With
+ * heapallindexed, verify_rows.c then looks up each row of the table in the
+ * index, and verify_entries.c each entry in the table.  None of them needs more
+ * than AccessShareLock, so all run beside writers and on standbys.
  */
 #include "postgres.h"
 
@@ -10,15 +15,16 @@
 #include "utils/guc.h"
 #include "utils/snapmgr.h"
 
-#include "compat/version.h"
 #include "inspect/verify.h"
 
 PG_FUNCTION_INFO_V1(killidx_verify);
 
 /*
- * An index lacks some of the rows that were gone when it was built.  The
- * primary flags such an index, or waits for the snapshots that see them, but
- * it cannot wait for a standby's.
+ * Refuses a snapshot that is older than the index.  A build leaves out rows
+ * that such a snapshot may still see, and we would report them as missing.  On
+ * the primary, the build either waits for those snapshots or sets indcheckxmin.
+ * It knows nothing of a standby's snapshots, so there we ask whether ours sees
+ * the transaction that made the index.
  */
 static void
 check_snapshot_age(Relation rel, Snapshot snapshot)
@@ -49,12 +55,16 @@ verify_against_table(KiTarget *target)
 }
 
 /*
- * Index expressions are the owner's code, and must gain nothing from who calls
- * us.  If an error is raised, the abort restores the user and the settings.
+ * Index expressions and predicates are code that the table's owner chose, so
+ * they run as that owner and not as our caller.  They also get a fixed
+ * search_path, or the caller's could make them run somebody else's functions
+ * with the owner's rights.  If an error is raised, the abort restores the user
+ * and the settings.
  */
 static void
-verify_as_owner(KiTarget *target, bool heapallindexed)
+verify_as_owner(KiTarget *target, void *argument)
 {
+	const bool *heapallindexed = argument;
 	Oid user;
 	int security;
 	int settings;
@@ -63,10 +73,11 @@ verify_as_owner(KiTarget *target, bool heapallindexed)
 	SetUserIdAndSecContext(target->heap->rd_rel->relowner,
 						   security | SECURITY_RESTRICTED_OPERATION);
 	settings = NewGUCNestLevel();
-	KI_SINCE_17(RestrictSearchPath());
+	(void) set_config_option("search_path", "pg_catalog, pg_temp", PGC_USERSET,
+							 PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
 
 	ki_verify_tree(target);
-	if (heapallindexed)
+	if (*heapallindexed)
 		verify_against_table(target);
 
 	AtEOXact_GUC(false, settings);
@@ -77,11 +88,9 @@ Datum
 killidx_verify(PG_FUNCTION_ARGS)
 {
 	bool heapallindexed = PG_GETARG_BOOL(1);
-	KiTarget target;
 
-	ki_target_open(&target, PG_GETARG_OID(0),
-				   heapallindexed ? KI_READS_ROWS : KI_SHOWS_SHAPE);
-	verify_as_owner(&target, heapallindexed);
-	ki_target_close(&target);
+	ki_visit_targets(PG_GETARG_OID(0),
+					 heapallindexed ? KI_READS_ROWS : KI_SHOWS_SHAPE,
+					 verify_as_owner, &heapallindexed);
 	PG_RETURN_VOID();
 }

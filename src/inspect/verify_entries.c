@@ -1,9 +1,11 @@
 /*
  * verify_entries.c
- *	  Looks up every entry in the table, to find those that would invent a row.
+ *	  Looks up every entry in the table, to find those that would make a scan
+ *	  return a wrong row.
  *
- * Leaves are checked as copies, so VACUUM may since have removed an entry and
- * freed its TID.  Whatever row takes that TID is too new for our snapshot.
+ * We check copies of the leaves, with no lock held, so VACUUM may since have
+ * removed an entry and freed its TID.  That raises no false alarm, because any
+ * row that takes the TID afterwards is too new for our snapshot.
  */
 #include "postgres.h"
 
@@ -28,7 +30,7 @@ typedef struct EntryCheck
 	ExprState *predicate;
 	IndexFetchTableData *fetch;
 	TupleTableSlot *slot;
-	Buffer map; /* of the visibility map */
+	Buffer map; /* a pinned page of the visibility map, if valid */
 } EntryCheck;
 
 /* Puts the visible version of the row, if there is one, in the slot. */
@@ -42,6 +44,7 @@ fetch_row(EntryCheck *check, KiTid tid)
 								   check->slot, &call_again, NULL);
 }
 
+/* True if the row in the slot passes the predicate and has the entry's key. */
 static bool
 belongs_to_row(EntryCheck *check, Page leaf, KiItem entry, KiTid tid)
 {
@@ -56,7 +59,10 @@ belongs_to_row(EntryCheck *check, Page leaf, KiItem entry, KiTid tid)
 	return ki_row_has_key(&row, leaf, entry);
 }
 
-/* Could a row that we do not see, or a dead one, have an entry with this TID? */
+/*
+ * True if the TID could belong to a row that our snapshot does not see, or to a
+ * dead one that awaits VACUUM.  An entry may rightly point at either.
+ */
 static bool
 may_hide_row(EntryCheck *check, KiTid tid)
 {
@@ -77,9 +83,11 @@ may_hide_row(EntryCheck *check, KiTid tid)
 }
 
 /*
- * An index-only scan trusts an entry whose heap page is all-visible, and a new
- * row may take an unused TID.  Only while the entry's leaf is locked can we be
- * sure that VACUUM has not just removed it.
+ * Looks again at an entry that seems to have no row at all.  That is damage if
+ * the entry is still in the index: an index-only scan would return it once the
+ * heap page is all-visible, and a new row could take its TID.  We hold a share
+ * lock on the entry's leaf while we ask the heap, since only that keeps VACUUM
+ * from removing the entry and freeing its TID in between.
  */
 static void
 check_rowless(EntryCheck *check, Page copy, KiItem entry, KiTid tid)
@@ -88,6 +96,8 @@ check_rowless(EntryCheck *check, Page copy, KiItem entry, KiTid tid)
 	OffsetNumber offset;
 	Buffer buffer;
 	KiKey key;
+
+	AssertNoPageLocked();
 
 	ki_key_from_tuple(&key, index, ki_page_block(copy), entry.tuple,
 					  index->nkeys, tid);
@@ -123,7 +133,11 @@ check_entry(EntryCheck *check, Page leaf, OffsetNumber offset)
 	}
 }
 
-/* A descent ends on a page whose high key is further on, so this ends too. */
+/*
+ * Checks the leaves from left to right, descending afresh to the high key of the
+ * one before.  A descent returns a leaf whose high key is beyond the key sought,
+ * so the loop always advances.
+ */
 static void
 check_leaves(EntryCheck *check, KiTarget *target)
 {

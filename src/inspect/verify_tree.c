@@ -1,6 +1,6 @@
 /*
  * verify_tree.c
- *	  The rules that hold between pages.
+ *	  Checks the rules that hold between pages.
  *
  * The levels are walked from the top, so each descent passes only pages that
  * have been checked.  One step copies a page and its parent while both are
@@ -18,8 +18,8 @@
 #include "inspect/verify.h"
 #include "tree/search.h"
 
-/* A page and its surroundings, at one moment. */
-typedef struct Family
+/* Copies of a page and of its parent, taken while both were locked. */
+typedef struct PagePair
 {
 	Page parent;
 	Page child;
@@ -28,7 +28,7 @@ typedef struct Family
 	BlockNumber next_owner; /* the page that holds it */
 	PGAlignedBlock parent_space;
 	PGAlignedBlock child_space;
-} Family;
+} PagePair;
 
 typedef struct Walk
 {
@@ -44,7 +44,11 @@ typedef struct Walk
 	KiLink boundary_link;
 } Walk;
 
-/* Our locks keep files from shrinking, so only a miss needs a fresh look. */
+/*
+ * True if the relation has this block.  Its size is looked up again only when
+ * the block lies beyond the known one: a block that existed at any time since
+ * we began will do.
+ */
 static bool
 block_exists(Relation rel, BlockNumber block, BlockNumber *known_size)
 {
@@ -93,75 +97,88 @@ check_contents(Walk *walk, Page page)
 }
 
 /*
- * A page keeps its first child for life, so the answer holds for as long as
- * the parent stays locked.
+ * Finds the downlink that follows the child's, which may be the first one of the
+ * parent's right sibling.  The caller holds a share lock on the parent.  The
+ * sibling can be unlocked at once, because a page never gets another first child
+ * and cannot be merged into the parent while that is locked.
  */
 static void
-find_next_downlink(const KiIndex *index, Family *family)
+find_next_downlink(const KiIndex *index, PagePair *pair)
 {
-	Page parent = family->parent;
+	Page parent = pair->parent;
 
-	family->next = KI_NO_LINK;
-	family->next_owner = ki_page_block(parent);
-	if (family->offset + 1 < ki_page_end(parent))
-		family->next = ki_downlink_child(index, parent, family->offset + 1);
+	pair->next = KI_NO_LINK;
+	pair->next_owner = ki_page_block(parent);
+	if (pair->offset + 1 < ki_page_end(parent))
+		pair->next = ki_downlink_child(index, parent, pair->offset + 1);
 	else if (!ki_page_is_rightmost(parent))
 	{
-		Buffer uncle = ki_lock_right(index, parent, KI_SHARE);
+		Buffer next_parent = ki_lock_right(index, parent, KI_SHARE);
 
-		family->next =
-			ki_downlink_child(index, BufferGetPage(uncle), KI_FIRST_ITEM);
-		family->next_owner = BufferGetBlockNumber(uncle);
-		ki_release(uncle);
+		pair->next = ki_downlink_child(index, BufferGetPage(next_parent),
+									   KI_FIRST_ITEM);
+		pair->next_owner = BufferGetBlockNumber(next_parent);
+		ki_release(next_parent);
 	}
 }
 
-/* The child is locked, which keeps the links on both sides of it still. */
+/*
+ * The caller holds a share lock on the child, so neither its own links nor its
+ * right sibling's left link can change.
+ */
 static void
-check_sibling_links(Walk *walk, const Family *family)
+check_sibling_links(Walk *walk, const PagePair *pair)
 {
 	const KiIndex *index = walk->index;
-	Page child = family->child;
+	Page child = pair->child;
 	BlockNumber block = ki_page_block(child);
 	Buffer right;
 
-	if (ki_page_is_leftmost(child) != (ki_page_is_leftmost(family->parent) &&
-									   family->offset == KI_FIRST_ITEM))
+	if (ki_page_is_leftmost(child) !=
+		(ki_page_is_leftmost(pair->parent) && pair->offset == KI_FIRST_ITEM))
 		ki_report_damage(index, block,
 						 "its left link does not fit its place under block %u",
-						 ki_page_block(family->parent));
-	if (!ki_link_equals(ki_tail(child)->kpt_right, family->next))
+						 ki_page_block(pair->parent));
+	if (!ki_link_equals(ki_tail(child)->kpt_right, pair->next))
 		ki_report_damage(index, block,
 						 "its right link differs from the next downlink in block %u",
-						 family->next_owner);
+						 pair->next_owner);
 	if (ki_page_is_rightmost(child))
 		return;
 
 	right = ki_lock_right(index, child, KI_SHARE);
 	if (ki_tail(BufferGetPage(right))->kpt_left != block)
-		ki_report_damage(index, family->next.block,
+		ki_report_damage(index, pair->next.block,
 						 "its left link does not lead to block %u", block);
 	ki_release(right);
 }
 
-/* Returns false if the tree no longer has the parent's level. */
+/*
+ * Copies the page on "level" that covers the key, and its child that does.
+ * Returns false if the tree has shrunk and no longer has that level.  No page is
+ * locked on entry or on return.
+ */
 static bool
-copy_family(Walk *walk, KiKey *key, int level, Family *family)
+copy_pair(Walk *walk, KiKey *key, int level, PagePair *pair)
 {
 	const KiIndex *index = walk->index;
-	Buffer parent = ki_find_page(index, key, false, level, KI_SHARE);
+	Buffer parent;
 	Buffer child;
 
+	Assert(level > 0);
+	AssertNoPageLocked();
+
+	parent = ki_find_page(index, key, false, level, KI_SHARE);
 	if (!BufferIsValid(parent))
 		return false;
-	family->parent = ki_copy_buffer(parent, &family->parent_space);
-	family->offset = ki_choose_child(index, family->parent, key, false);
-	find_next_downlink(index, family);
-	child = ki_lock_child(index, family->parent, family->offset, KI_SHARE);
+	pair->parent = ki_copy_buffer(parent, &pair->parent_space);
+	pair->offset = ki_choose_child(index, pair->parent, key, false);
+	find_next_downlink(index, pair);
+	child = ki_lock_child(index, pair->parent, pair->offset, KI_SHARE);
 	ki_release(parent);
 
-	family->child = ki_copy_buffer(child, &family->child_space);
-	check_sibling_links(walk, family);
+	pair->child = ki_copy_buffer(child, &pair->child_space);
+	check_sibling_links(walk, pair);
 	ki_release(child);
 	return true;
 }
@@ -174,21 +191,22 @@ separators_are_identical(IndexTuple a, IndexTuple b)
 		   memcmp(a + 1, b + 1, ki_tuple_size(a) - sizeof(*a)) == 0;
 }
 
+/* A page's high key must be the separator that follows it in its parent. */
 static void
-check_high_boundary(const KiIndex *index, const Family *family)
+check_high_boundary(const KiIndex *index, const PagePair *pair)
 {
-	OffsetNumber next = family->offset + 1;
+	OffsetNumber next = pair->offset + 1;
 
-	if (next == ki_page_end(family->parent))
+	if (next == ki_page_end(pair->parent))
 		next = KI_HIGH_KEY;
-	if (!separators_are_identical(ki_high_key(index, family->child),
-								  ki_item(index, family->parent, next).tuple))
-		ki_report_damage(index, ki_page_block(family->child),
+	if (!separators_are_identical(ki_high_key(index, pair->child),
+								  ki_item(index, pair->parent, next).tuple))
+		ki_report_damage(index, ki_page_block(pair->child),
 						 "its high key differs from item %d of block %u", next,
-						 ki_page_block(family->parent));
+						 ki_page_block(pair->parent));
 }
 
-/* "key" is the boundary at which the walk resumed. */
+/* A page must hold nothing before "key", its left sibling's high key. */
 static void
 check_low_boundary(const Walk *walk, const KiKey *key, Page page)
 {
@@ -208,14 +226,14 @@ check_low_boundary(const Walk *walk, const KiKey *key, Page page)
 }
 
 static void
-check_summary(const KiIndex *index, const Family *family)
+check_summary(const KiIndex *index, const PagePair *pair)
 {
-	Page parent = family->parent;
-	Page child = family->child;
+	Page parent = pair->parent;
+	Page child = pair->child;
 	bool summarised = ki_page_is_summarised(child);
 
-	if (summarised != ki_downlink_is_summarised(
-						  ki_item(index, parent, family->offset).tuple))
+	if (summarised !=
+		ki_downlink_is_summarised(ki_item(index, parent, pair->offset).tuple))
 		ki_report_damage(index, ki_page_block(child),
 						 "its summary flag differs from its downlink's in block %u",
 						 ki_page_block(parent));
@@ -246,7 +264,7 @@ was_reached(const Walk *walk, BlockNumber block)
 static void
 check_children(Walk *walk, int level)
 {
-	Family family;
+	PagePair pair;
 	KiKey key;
 
 	ki_position_at_edge(&walk->boundary, KI_TID_BEFORE_ALL);
@@ -257,21 +275,25 @@ check_children(Walk *walk, int level)
 		ki_stop_point("verify-between-pages");
 		MemoryContextReset(walk->scratch);
 		ki_key_from_position(&key, walk->index, &walk->boundary);
-		if (!copy_family(walk, &key, level, &family))
+		if (!copy_pair(walk, &key, level, &pair))
 			return;
 
-		check_contents(walk, family.child);
-		check_high_boundary(walk->index, &family);
-		check_low_boundary(walk, &key, family.child);
-		check_summary(walk->index, &family);
+		check_contents(walk, pair.child);
+		check_high_boundary(walk->index, &pair);
+		check_low_boundary(walk, &key, pair.child);
+		check_summary(walk->index, &pair);
 
-		note_reached(walk, ki_page_block(family.child));
-		ki_position_at_page_end(&walk->boundary, walk->index, family.child);
-		walk->boundary_link = family.next;
-	} while (!ki_page_is_rightmost(family.child));
+		note_reached(walk, ki_page_block(pair.child));
+		ki_position_at_page_end(&walk->boundary, walk->index, pair.child);
+		walk->boundary_link = pair.next;
+	} while (!ki_page_is_rightmost(pair.child));
 }
 
-/* The caller may hold another page, so a busy one counts as changed. */
+/*
+ * True if the page that was copied still has the same generation and high key.
+ * The caller may hold a page that is not its parent, so we must not wait for its
+ * lock; a busy page counts as changed.
+ */
 static bool
 has_kept_its_range(const KiIndex *index, Page copy)
 {
@@ -288,9 +310,10 @@ has_kept_its_range(const KiIndex *index, Page copy)
 }
 
 /*
- * Does the end of this page's range belong to another page?  That is no damage
- * if it has split or merged since it was copied, so we look at it again.  The
- * parent stays locked meanwhile, or the change could be undone in between.
+ * True if a descent to the end of this page's range leads to another page.  That
+ * is no damage if the page has split or merged since it was copied, so we look
+ * at it again.  The parent stays share-locked meanwhile, or a split could be
+ * undone by a merge between the two looks.
  */
 static bool
 is_lost(Walk *walk, Page copy)
@@ -318,7 +341,10 @@ is_lost(Walk *walk, Page copy)
 	return lost;
 }
 
-/* A block that the walk missed is free, was put to use behind it, or is lost. */
+/*
+ * Checks a block that the walk did not reach.  It must be free, or have joined
+ * the tree at a place that the walk had already passed.
+ */
 static void
 check_missed_block(Walk *walk, BlockNumber block)
 {
