@@ -199,6 +199,11 @@ check_high_boundary(const KiIndex *index, const PagePair *pair)
 
 	if (next == ki_page_end(pair->parent))
 		next = KI_HIGH_KEY;
+
+	/* Both high keys are empty, as ki_verify_layout has checked. */
+	if (next == KI_HIGH_KEY && ki_page_is_rightmost(pair->parent) &&
+		ki_page_is_rightmost(pair->child))
+		return;
 	if (!separators_are_identical(ki_high_key(index, pair->child),
 								  ki_item(index, pair->parent, next).tuple))
 		ki_report_damage(index, ki_page_block(pair->child),
