@@ -63,7 +63,7 @@ typedef struct KiColumn
 typedef struct KiIndex
 {
 	Relation rel;
-	int format; /* as in the metapage; for a build, the one to write */
+	int format;	  /* as in the metapage; for a build, the one to write */
 	int ncolumns; /* with the INCLUDE columns */
 	int nkeys;
 	bool equal_images; /* may equal keys share one stored copy? */

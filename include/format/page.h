@@ -8,7 +8,18 @@
  * has an empty one.  The other items are in key order: entries on a leaf,
  * downlinks on an internal page (see entry.h).
  *
- * Every byte is WAL-logged.  There are no hints.
+ * Every byte is WAL-logged.  There are no hints.  The hole is all zeros, and
+ * the items, in any order, fill the rest without gaps.
+ *
+ * Format 2 differs from format 1 only in its leaves:
+ *
+ * - An insert leaves the tail alone, so that it can be logged as nothing more
+ *	 than a new item.  Every insert adds one line pointer and one TID, so the
+ *	 count follows from kpt_counted_end.  Edits that move items bring the tail
+ *	 up to date.
+ *
+ * - The empty high key of the last leaf may be padded with zeros, to keep a
+ *	 place for the separator that it will get when it splits.
  */
 #ifndef KILLIDX_FORMAT_PAGE_H
 #define KILLIDX_FORMAT_PAGE_H
@@ -45,14 +56,21 @@ typedef struct KiPageTail
 	KiLink kpt_self;
 	KiLink kpt_right;	  /* KI_NO_LINK on the last page of a level */
 	BlockNumber kpt_left; /* its kpt_right is our kpt_self */
-	uint32 kpt_reserved;  /* zero */
-	uint16 kpt_level;	  /* leaves are 0 */
+
+	/*
+	 * On a leaf of format 2, ki_page_end as of when kpt_count and kpt_ascending
+	 * were last brought up to date.  Zero on every other page.
+	 */
+	OffsetNumber kpt_counted_end;
+	uint16 kpt_reserved; /* zero */
+	uint16 kpt_level;	 /* leaves are 0 */
 	uint16 kpt_flags;
-	uint16 kpt_count;			  /* TIDs, or downlinks */
-	uint16 kpt_marked;			  /* of them, retired or dead; or summarised */
-	uint16 kpt_dead;			  /* of them, dead */
-	OffsetNumber kpt_last_insert; /* invalid if items have moved since */
-	uint16 kpt_ascending; /* how steadily inserts have been ascending */
+	uint16 kpt_count;  /* see ki_page_count */
+	uint16 kpt_marked; /* of them, retired or dead; or summarised */
+	uint16 kpt_dead;   /* of them, dead */
+	OffsetNumber
+		kpt_last_insert;  /* invalid if items have moved since, or unused */
+	uint16 kpt_ascending; /* see ki_ascending_run */
 	uint16 kpt_page_id;	  /* KI_PAGE_ID, for tools that read files */
 } KiPageTail;
 
@@ -84,6 +102,13 @@ typedef struct KiPageTail
 						 3))
 #define KI_MAX_ITEM_SIZE ((int) (KI_MAX_ENTRY_SIZE + sizeof(KiLink)))
 #define KI_MAX_LEAF_TIDS ((int) (KI_PAGE_CAPACITY / sizeof(ItemPointerData)))
+
+/* No item is smaller than a tuple's header, unless the page is damaged. */
+#define KI_MAX_PAGE_ITEMS \
+	(KI_PAGE_CAPACITY / KI_ITEM_SPACE(sizeof(IndexTupleData)))
+
+/* The most that the empty high key of the last leaf is padded to. */
+#define KI_MAX_PADDED_HIGH_KEY 128
 
 /* No real tree comes near this. */
 #define KI_MAX_LEVEL 255
@@ -143,20 +168,6 @@ ki_page_is_summarised(Page page)
 	return (ki_tail(page)->kpt_flags & KI_PAGE_SUMMARISED) != 0;
 }
 
-/* The number of heap TIDs on a leaf, or of downlinks on an internal page. */
-static inline int
-ki_page_count(Page page)
-{
-	return ki_tail(page)->kpt_count;
-}
-
-/* Is every TID retired or dead, or every downlink summarised? */
-static inline bool
-ki_page_is_all_marked(Page page)
-{
-	return ki_tail(page)->kpt_marked == ki_page_count(page);
-}
-
 /* The offset after the last item. */
 static inline OffsetNumber
 ki_page_end(Page page)
@@ -164,6 +175,39 @@ ki_page_end(Page page)
 	return (((PageHeader) page)->pd_lower - SizeOfPageHeaderData) /
 			   sizeof(ItemIdData) +
 		   1;
+}
+
+/* True for a leaf of format 2.  Replay can tell this from the page alone. */
+static inline bool
+ki_inserts_leave_tail(Page page)
+{
+	return ki_tail(page)->kpt_counted_end != InvalidOffsetNumber;
+}
+
+/* The number of inserts that the tail does not know of yet. */
+static inline int
+ki_uncounted_inserts(Page page)
+{
+	if (!ki_inserts_leave_tail(page))
+		return 0;
+	return ki_page_end(page) - ki_tail(page)->kpt_counted_end;
+}
+
+/*
+ * The number of heap TIDs on a leaf, or of downlinks on an internal page.  It
+ * is never negative, even if the page is damaged.
+ */
+static inline int
+ki_page_count(Page page)
+{
+	return (uint16) (ki_tail(page)->kpt_count + ki_uncounted_inserts(page));
+}
+
+/* Is every TID retired or dead, or every downlink summarised? */
+static inline bool
+ki_page_is_all_marked(Page page)
+{
+	return ki_tail(page)->kpt_marked == ki_page_count(page);
 }
 
 static inline int
@@ -185,6 +229,8 @@ ki_page_used_space(Page page)
 }
 
 extern void ki_page_init(Page page, KiLink self, int level);
+extern OffsetNumber ki_new_counted_end(const KiIndex *index, Page page);
+extern void ki_page_prepare_to_move_items(Page page);
 extern Page ki_page_restart(Page page, PGAlignedBlock *copy);
 extern void ki_check_page(const KiIndex *index, Page page, BlockNumber block);
 extern void ki_check_root(const KiIndex *index, Page page);

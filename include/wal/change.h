@@ -35,13 +35,14 @@ static inline void
 ki_change_add(KiChange *change, Buffer buffer, KiEdit edit)
 {
 	Assert(change->npages < KI_MAX_RECORD_PAGES);
+	AssertBufferExclusive(buffer);
 	change->buffers[change->npages] = buffer;
 	change->edits[change->npages++] = edit;
 }
 
 extern void ki_change_add_conflict(KiChange *change, Relation heap,
 								   uint64 xid);
-extern void ki_change_commit(const KiChange *change);
+extern void ki_change_commit(KiChange *change);
 extern void ki_change_page(const KiIndex *index, KiRecordType type,
 						   Buffer buffer, KiEdit edit);
 

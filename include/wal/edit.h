@@ -6,6 +6,9 @@
  * replay alike, so both get the same bytes.  The compact WAL format is these
  * descriptions themselves: the header, then the body.  Bodies in WAL are not
  * aligned.
+ *
+ * An edit that has been in a release must give the same bytes for ever, since
+ * a later generic record logs only the bytes that differ from its result.
  */
 #ifndef KILLIDX_WAL_EDIT_H
 #define KILLIDX_WAL_EDIT_H
@@ -48,6 +51,17 @@ typedef enum KiEditKind
 	/* Sets or clears the page's own summary flag. */
 	KI_EDIT_SUMMARISE_PAGE = 11
 } KiEditKind;
+
+/*
+ * Added to ke_kind, this lets an edit that removes entries fill their gaps and
+ * leave the other items where they are.  Without it, the page is laid out
+ * afresh.  The result is a valid page of either format.
+ *
+ * Every compact edit of a format 2 index has this bit, even where it makes no
+ * difference.  Release 1.0 would miscount such a page, and stops instead at a
+ * kind that it does not know.  No compact edit of a format 1 index has it.
+ */
+#define KI_EDIT_IN_PLACE 0x80
 
 /* ke_flags of KI_EDIT_INSERT: the TID belongs in the posting list before. */
 #define KI_EDIT_FLAG_INTO_POSTING 0x01
@@ -98,6 +112,18 @@ ki_edit(KiEditKind kind, int flags, OffsetNumber offset, const void *body,
 	return (KiEdit){{kind, flags, offset}, body, (int) size};
 }
 
+static inline KiEditKind
+ki_edit_kind(const KiEdit *edit)
+{
+	return (KiEditKind) (edit->header.ke_kind & ~KI_EDIT_IN_PLACE);
+}
+
+static inline bool
+ki_edit_is_in_place(const KiEdit *edit)
+{
+	return (edit->header.ke_kind & KI_EDIT_IN_PLACE) != 0;
+}
+
 static inline KiEdit
 ki_edit_without_body(KiEditKind kind, int flags, OffsetNumber offset)
 {
@@ -124,6 +150,8 @@ ki_edit_tidy(int flags, const KiTidyEditBuffer *body, int nspots)
 extern KiEdit ki_edit_with_page(KiEditKind kind, const KiIndex *index,
 								Page page, PGAlignedBlock *space);
 extern bool ki_edit_is_light(const KiEdit *edit);
+extern void ki_apply_insert(const KiIndex *index, Page page,
+							const KiEdit *edit);
 extern void ki_apply_edit(const KiIndex *index, Page page, const KiEdit *edit);
 
 #endif /* KILLIDX_WAL_EDIT_H */

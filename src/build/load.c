@@ -33,9 +33,6 @@
 #define OVERFILL_DIVISOR 16
 #define UNDERFILL_DIVISOR 32
 
-#define MAX_DRAFT_ITEMS \
-	(KI_PAGE_CAPACITY / KI_ITEM_SPACE(sizeof(IndexTupleData)))
-
 /* The next page of a level.  It always has room for an empty high key. */
 typedef struct Draft
 {
@@ -45,7 +42,7 @@ typedef struct Draft
 	struct Draft *parent; /* NULL until the first page is written */
 	int space;			  /* what the items would take on a page */
 	int nitems;
-	KiItem items[MAX_DRAFT_ITEMS];
+	KiItem items[KI_MAX_PAGE_ITEMS];
 	PGAlignedBlock storage; /* the items, in order and aligned */
 } Draft;
 
@@ -117,6 +114,7 @@ write_page(KiLoader *loader, const Draft *draft, int nitems,
 	ki_append_high_key(loader->index, page, high_key);
 	for (int i = 0; i < nitems; i++)
 		ki_append_item(loader->index, page, draft->items[i]);
+	ki_tail(page)->kpt_counted_end = ki_new_counted_end(loader->index, page);
 	ki_writer_put_page(loader->writer, draft->block, page);
 }
 

@@ -56,7 +56,8 @@ ki_format_init(void)
 	DefineCustomIntVariable("killidx.test_format",
 							"The format of indexes built from now on.", NULL,
 							&new_format, KI_NEWEST_FORMAT, KI_FORMAT_1,
-							KI_NEWEST_FORMAT, PGC_USERSET, 0, NULL, NULL, NULL);
+							KI_NEWEST_FORMAT, PGC_USERSET, 0, NULL, NULL,
+							NULL);
 #endif
 }
 

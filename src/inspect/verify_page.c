@@ -117,6 +117,22 @@ check_separator(const Totals *totals, OffsetNumber offset, IndexTuple tuple,
 	check_values(totals, offset, tuple, (int) ncolumns);
 }
 
+/* In format 2, the last leaf's empty high key may be followed by zeros. */
+static bool
+is_padded_high_key(const Totals *totals, KiItem item)
+{
+	static const char zeros[KI_MAX_PADDED_HIGH_KEY];
+
+	return totals->index->format != KI_FORMAT_1 &&
+		   ki_page_is_leaf(totals->page) &&
+		   ki_page_is_rightmost(totals->page) &&
+		   item.tuple->t_info == item.length &&
+		   item.length <= KI_MAX_PADDED_HIGH_KEY &&
+		   memcmp(&item.tuple->t_tid, zeros, sizeof(ItemPointerData)) == 0 &&
+		   memcmp(item.tuple + 1, zeros,
+				  item.length - sizeof(IndexTupleData)) == 0;
+}
+
 /* Only a downlink has more than its tuple, or a summary. */
 static void
 check_high_key(const Totals *totals, KiItem item)
@@ -125,7 +141,10 @@ check_high_key(const Totals *totals, KiItem item)
 			item.length == ki_tuple_size(item.tuple) &&
 				!ki_downlink_is_summarised(item.tuple),
 			"item %d is not a high key", KI_HIGH_KEY);
-	check_separator(totals, KI_HIGH_KEY, item.tuple,
+	check_separator(totals, KI_HIGH_KEY,
+					is_padded_high_key(totals, item) ?
+						ki_empty_separator().tuple :
+						item.tuple,
 					ki_page_is_rightmost(totals->page));
 }
 
@@ -185,12 +204,19 @@ check_totals(const Totals *totals)
 			totals->bytes == KI_TAIL_OFFSET - ((PageHeader) page)->pd_upper,
 			"some of the used space belongs to no item");
 	require(totals,
-			tail->kpt_count == totals->count &&
+			ki_inserts_leave_tail(page) ==
+				(totals->index->format != KI_FORMAT_1 &&
+				 ki_page_is_leaf(page) && !ki_page_is_free(page)),
+			"its tail is not of format %d", totals->index->format);
+	require(totals, ki_uncounted_inserts(page) >= 0,
+			"its tail has counted more items than it holds");
+	require(totals,
+			ki_page_count(page) == totals->count &&
 				tail->kpt_marked == totals->marked &&
 				tail->kpt_dead == totals->dead,
 			"it counts %d in all, %d marked and %d dead, but holds %d, %d and %d",
-			tail->kpt_count, tail->kpt_marked, tail->kpt_dead, totals->count,
-			totals->marked, totals->dead);
+			ki_page_count(page), tail->kpt_marked, tail->kpt_dead,
+			totals->count, totals->marked, totals->dead);
 	require(totals,
 			!ki_page_is_summarised(page) || ki_page_is_all_marked(page),
 			"it is summarised but not all marked");

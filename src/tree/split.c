@@ -38,7 +38,7 @@ needs_split(Page page, const KiNewItem *new_item)
 /* Allocates a page and lays out the items [from, to) of "source" for it. */
 static void
 fill_half(const KiIndex *index, KiMovePermit *permit, Half *half, Page source,
-		  OffsetNumber from, OffsetNumber to, IndexTuple high_key)
+		  OffsetNumber from, OffsetNumber to, IndexTuple high_key, int run)
 {
 	Page page = half->page.data;
 
@@ -46,7 +46,7 @@ fill_half(const KiIndex *index, KiMovePermit *permit, Half *half, Page source,
 	ki_page_init(page, half->link, ki_tail(source)->kpt_level);
 	ki_tail(page)->kpt_horizon = ki_tail(source)->kpt_horizon;
 	ki_tail(page)->kpt_dead_xid = ki_tail(source)->kpt_dead_xid;
-	ki_tail(page)->kpt_ascending = ki_tail(source)->kpt_ascending;
+	ki_tail(page)->kpt_ascending = run;
 
 	ki_append_high_key(index, page, high_key);
 	if (ki_page_is_leaf(source))
@@ -56,6 +56,39 @@ fill_half(const KiIndex *index, KiMovePermit *permit, Half *half, Page source,
 		ki_append_downlink_as(index, page, ki_empty_separator().tuple, source,
 							  from++);
 	ki_append_items(index, page, source, from, to);
+}
+
+/*
+ * The last leaf will split again, and its left half can then keep its items in
+ * place only if the new high key is as long as the old (wal/edit.c).  So format
+ * 2 pads the empty high key to the size of this split's separator.  The item
+ * that stays on the left makes sure of the room for that.
+ */
+static bool
+should_pad_high_key(const KiIndex *index, Page source, KiSplitPoint point)
+{
+	int size = ki_tuple_size(point.separator);
+
+	return index->format != KI_FORMAT_1 && ki_page_is_leaf(source) &&
+		   ki_page_is_rightmost(source) && size <= KI_MAX_PADDED_HIGH_KEY &&
+		   point.first_right > KI_FIRST_ITEM &&
+		   size <= ki_item(index, source, point.first_right - 1).length;
+}
+
+static void
+fill_right_half(const KiIndex *index, KiMovePermit *permit, Half *half,
+				Page source, KiSplitPoint point)
+{
+	IndexTuple high_key = ki_high_key(index, source);
+	KiItemBuffer padded;
+
+	if (should_pad_high_key(index, source, point))
+	{
+		high_key = memset(&padded, 0, KI_MAX_PADDED_HIGH_KEY);
+		high_key->t_info = ki_tuple_size(point.separator);
+	}
+	fill_half(index, permit, half, source, point.first_right,
+			  ki_page_end(source), high_key, point.run);
 }
 
 static void
@@ -93,10 +126,11 @@ split_child(const KiIndex *index, Buffer parent, OffsetNumber offset,
 	KiItem downlink;
 	KiChange change;
 
+	AssertBufferExclusive(parent);
+	AssertBufferExclusive(child);
 	if (!ki_page_is_rightmost(page))
 		neighbour = ki_lock_right(index, page, KI_EXCLUSIVE);
-	fill_half(index, &permit, &right, page, point.first_right,
-			  ki_page_end(page), ki_high_key(index, page));
+	fill_right_half(index, &permit, &right, page, point);
 	downlink =
 		ki_form_downlink(&downlink_buffer, point.separator, right.link, false);
 
@@ -130,6 +164,7 @@ split_locked_root(const KiIndex *index, Buffer buffer, KiSplitPoint point)
 	KiItemBuffer downlink;
 	KiChange change;
 
+	AssertBufferExclusive(buffer);
 	if (ki_tail(old)->kpt_level == KI_MAX_LEVEL)
 		ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 						errmsg("index \"%s\" has too many levels",
@@ -137,9 +172,8 @@ split_locked_root(const KiIndex *index, Buffer buffer, KiSplitPoint point)
 						errhint("REINDEX it, or index shorter keys.")));
 
 	fill_half(index, &permit, &left, old, KI_FIRST_ITEM, point.first_right,
-			  point.separator);
-	fill_half(index, &permit, &right, old, point.first_right, ki_page_end(old),
-			  ki_high_key(index, old));
+			  point.separator, point.run);
+	fill_right_half(index, &permit, &right, old, point);
 
 	ki_page_init(root.data, KI_ROOT_LINK, ki_tail(old)->kpt_level + 1);
 	ki_append_high_key(index, root.data, ki_empty_separator().tuple);
@@ -224,6 +258,7 @@ ki_split(const KiIndex *index, const KiNewItem *new_item)
 {
 	KiNewItem current = *new_item;
 
+	AssertNoPageLocked();
 	ki_stop_point("split-begin");
 	while (current.space > 0)
 	{

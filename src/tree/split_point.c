@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "base/settings.h"
+#include "format/ascending.h"
 #include "format/compare.h"
 #include "format/separator.h"
 #include "tree/split_point.h"
@@ -24,6 +25,7 @@ typedef struct Lineup
 {
 	const KiIndex *index;
 	Page page;
+	int run; /* the page's ki_ascending_run */
 	int count;
 	int new_item;		 /* its place, or that of the item it must stay with */
 	bool new_item_alone; /* is it an item of its own? */
@@ -130,7 +132,7 @@ static Aim
 choose_aim(const Lineup *lineup)
 {
 	Page page = lineup->page;
-	int run = ki_tail(page)->kpt_ascending;
+	int run = lineup->run;
 	int reached = lineup->reached;
 	int fill =
 		PERCENT(ki_page_is_leaf(page) ? ki_fillfactor(lineup->index->rel) :
@@ -239,6 +241,7 @@ ki_choose_split_point(const KiIndex *index, Page page,
 
 	lineup.index = index;
 	lineup.page = page;
+	lineup.run = point.run = ki_ascending_run(page);
 	line_up(&lineup, new_item, new_item->space);
 	cut = choose_cut(&lineup);
 	if (cut == 0)

@@ -1,6 +1,17 @@
 /*
  * change.c
- *	  Applies a change to shared buffers and logs it, in either WAL format.
+ *	  Applies a change to shared buffers and logs it, in one of three formats.
+ *
+ * Compact: the edits themselves are the record, and replay needs the library.
+ *
+ * Builtin: only records that every server can replay.  An insert that adds an
+ * item and changes nothing else is logged as btree logs its own.  Any other
+ * change is a generic record, whose fragments we find ourselves (delta.c).
+ *
+ * Generic: the server's own generic WAL routines do all the work.
+ *
+ * Each format replays to the bytes that the primary has, so one index can see
+ * all three.
  */
 #include "postgres.h"
 
@@ -10,8 +21,26 @@
 #include "miscadmin.h"
 
 #include "base/observer.h"
+#include "base/settings.h"
 #include "base/stop_point.h"
+#include "compat/builtin_wal.h"
 #include "wal/change.h"
+#include "wal/delta.h"
+
+typedef enum Logging
+{
+	LOG_NOTHING,
+	LOG_COMPACT,
+	LOG_BUILTIN,
+	LOG_GENERIC
+} Logging;
+
+/* The edited copies of a change's pages.  NULL means not edited yet. */
+typedef struct Copies
+{
+	Page pages[KI_MAX_RECORD_PAGES];
+	PGAlignedBlock space[KI_MAX_RECORD_PAGES];
+} Copies;
 
 /* Says that the change removes entries of rows that "xid" may have deleted. */
 void
@@ -24,34 +53,73 @@ ki_change_add_conflict(KiChange *change, Relation heap, uint64 xid)
 	}
 }
 
-static void
-commit_generic(const KiChange *change)
+static inline Logging
+choose_logging(const KiIndex *index)
 {
-	GenericXLogState *state = GenericXLogStart(change->index->rel);
+	if (!RelationNeedsWAL(index->rel))
+		return LOG_NOTHING;
+	if (ki_wal_is_compact())
+		return LOG_COMPACT;
+	if (ki_wal_format == KI_WAL_GENERIC || !KI_KNOWS_BUILTIN_WAL)
+		return LOG_GENERIC;
+	return LOG_BUILTIN;
+}
 
-	for (int i = 0; i < change->npages; i++)
-	{
-		const KiEdit *edit = &change->edits[i];
-		int flags = edit->header.ke_kind == KI_EDIT_WRITE ?
-						GENERIC_XLOG_FULL_IMAGE :
-						0;
-
-		ki_apply_edit(change->index,
-					  GenericXLogRegisterBuffer(state, change->buffers[i],
-												flags),
-					  edit);
-	}
+/*
+ * A generic record cannot raise a conflict, so a record of btree's that changes
+ * no page goes before it.
+ */
+static void
+log_conflict_separately(const KiChange *change)
+{
 	if (change->conflict_xid != 0)
 		ki_log_snapshot_conflict(change->index->rel, change->heap,
 								 change->conflict_xid);
-	GenericXLogFinish(state);
+}
+
+/*
+ * An error in a critical section would take the server down, so an edit that
+ * might meet damage is made on a copy first.  Returns the copy.
+ */
+static Page
+edit_copy(const KiChange *change, int number, Copies *copies)
+{
+	Page copy = (Page) copies->space[number].data;
+
+	AssertNotInCriticalSection();
+	memcpy(copy, BufferGetPage(change->buffers[number]), BLCKSZ);
+	ki_apply_edit(change->index, copy, &change->edits[number]);
+	return copy;
+}
+
+/* Changes the shared buffers. */
+static inline void
+install_pages(const KiChange *change, const Copies *copies)
+{
+	AssertInCriticalSection();
+	for (int i = 0; i < change->npages; i++)
+	{
+		Page page = BufferGetPage(change->buffers[i]);
+
+		if (copies->pages[i] != NULL)
+			memcpy(page, copies->pages[i], BLCKSZ);
+		else
+			ki_apply_edit(change->index, page, &change->edits[i]);
+		MarkBufferDirty(change->buffers[i]);
+	}
+}
+
+static inline void
+set_lsns(const KiChange *change, XLogRecPtr lsn)
+{
+	AssertInCriticalSection();
+	for (int i = 0; i < change->npages; i++)
+		PageSetLSN(BufferGetPage(change->buffers[i]), lsn);
 }
 
 static void
 log_compact(const KiChange *change, KiConflictRecord *conflict)
 {
-	XLogRecPtr lsn;
-
 	XLogBeginInsert();
 	if (conflict->kcr_xid != 0)
 		XLogRegisterData((char *) conflict, KI_CONFLICT_RECORD_SIZE);
@@ -60,64 +128,132 @@ log_compact(const KiChange *change, KiConflictRecord *conflict)
 		const KiEdit *edit = &change->edits[i];
 		int flags = REGBUF_STANDARD;
 
-		if (edit->header.ke_kind == KI_EDIT_WRITE)
+		if (ki_edit_kind(edit) == KI_EDIT_WRITE)
 			flags |= REGBUF_WILL_INIT;
 		XLogRegisterBuffer(i, change->buffers[i], flags);
 		XLogRegisterBufData(i, (char *) &edit->header, sizeof(KiEditHeader));
 		if (edit->size > 0)
 			XLogRegisterBufData(i, (char *) edit->body, edit->size);
 	}
-
-	lsn = XLogInsert(KI_RMGR_ID, change->type);
-	for (int i = 0; i < change->npages; i++)
-		PageSetLSN(BufferGetPage(change->buffers[i]), lsn);
+	set_lsns(change, XLogInsert(KI_RMGR_ID, change->type));
 }
 
-/*
- * An error in a critical section would take the server down, so edits that
- * might meet damage are made on a copy first.
- */
-static Page
-edit_copy(const KiChange *change, int number, PGAlignedBlock *copy)
-{
-	memcpy(copy->data, BufferGetPage(change->buffers[number]), BLCKSZ);
-	ki_apply_edit(change->index, copy->data, &change->edits[number]);
-	return copy->data;
-}
-
-static void
+/* Also serves an index that needs no WAL. */
+static pg_noinline void
 commit_compact(const KiChange *change, bool logged)
 {
-	PGAlignedBlock space[KI_MAX_RECORD_PAGES];
-	Page edited[KI_MAX_RECORD_PAGES];
 	KiConflictRecord conflict = {change->conflict_xid, false};
-	int npages = change->npages;
+	Copies copies;
 
 	if (conflict.kcr_xid != 0)
 		conflict.kcr_is_catalog =
 			RelationIsAccessibleInLogicalDecoding(change->heap);
-	for (int i = 0; i < npages; i++)
-		edited[i] = ki_edit_is_light(&change->edits[i]) ?
-						NULL :
-						edit_copy(change, i, &space[i]);
+	for (int i = 0; i < change->npages; i++)
+		copies.pages[i] = ki_edit_is_light(&change->edits[i]) ?
+							  NULL :
+							  edit_copy(change, i, &copies);
 
 	START_CRIT_SECTION();
-	for (int i = 0; i < npages; i++)
-	{
-		Page page = BufferGetPage(change->buffers[i]);
-
-		if (edited[i] != NULL)
-			memcpy(page, edited[i], BLCKSZ);
-		else
-			ki_apply_edit(change->index, page, &change->edits[i]);
-		MarkBufferDirty(change->buffers[i]);
-	}
+	install_pages(change, &copies);
 	if (logged)
 		log_compact(change, &conflict);
 	END_CRIT_SECTION();
 }
 
-/* The cleaner knows marks by their block, so it must hear when they move. */
+/* True if the whole change is one call of PageAddItem. */
+static inline bool
+only_adds_item(const KiChange *change)
+{
+	return change->npages == 1 && change->conflict_xid == 0 &&
+		   ki_edit_kind(&change->edits[0]) == KI_EDIT_INSERT &&
+		   change->edits[0].header.ke_flags == 0 &&
+		   ki_inserts_leave_tail(BufferGetPage(change->buffers[0]));
+}
+
+static inline void
+commit_added_item(const KiChange *change)
+{
+	const KiEdit *edit = &change->edits[0];
+	Buffer buffer = change->buffers[0];
+
+	START_CRIT_SECTION();
+	ki_apply_insert(change->index, BufferGetPage(buffer), edit);
+	MarkBufferDirty(buffer);
+	set_lsns(change, ki_log_item_added(buffer, edit->header.ke_offset,
+									   edit->body, edit->size));
+	END_CRIT_SECTION();
+}
+
+/* A page that is written whole may be new to replay, and needs an image. */
+static void
+log_deltas(const KiChange *change, KiDelta *deltas)
+{
+	XLogBeginInsert();
+	for (int i = 0; i < change->npages; i++)
+	{
+		const KiEdit *edit = &change->edits[i];
+		Buffer buffer = change->buffers[i];
+
+		if (ki_edit_kind(edit) == KI_EDIT_WRITE)
+		{
+			XLogRegisterBuffer(i, buffer,
+							   REGBUF_STANDARD | REGBUF_FORCE_IMAGE);
+			continue;
+		}
+		if (ki_edit_kind(edit) == KI_EDIT_INSERT)
+			ki_delta_of_insert(&deltas[i], BufferGetPage(buffer), edit);
+		XLogRegisterBuffer(i, buffer, REGBUF_STANDARD);
+		if (deltas[i].size > 0)
+			XLogRegisterBufData(i, deltas[i].data, deltas[i].size);
+	}
+	set_lsns(change, XLogInsert(RM_GENERIC_ID, 0));
+}
+
+static pg_noinline void
+commit_deltas(const KiChange *change)
+{
+	KiDelta deltas[KI_MAX_RECORD_PAGES];
+	Copies copies;
+
+	for (int i = 0; i < change->npages; i++)
+	{
+		KiEditKind kind = ki_edit_kind(&change->edits[i]);
+
+		copies.pages[i] =
+			kind == KI_EDIT_INSERT ? NULL : edit_copy(change, i, &copies);
+		if (kind != KI_EDIT_INSERT && kind != KI_EDIT_WRITE)
+			ki_delta_between(&deltas[i], BufferGetPage(change->buffers[i]),
+							 copies.pages[i]);
+	}
+	log_conflict_separately(change);
+
+	START_CRIT_SECTION();
+	install_pages(change, &copies);
+	log_deltas(change, deltas);
+	END_CRIT_SECTION();
+}
+
+static pg_noinline void
+commit_generic(const KiChange *change)
+{
+	GenericXLogState *state = GenericXLogStart(change->index->rel);
+
+	for (int i = 0; i < change->npages; i++)
+	{
+		const KiEdit *edit = &change->edits[i];
+		int flags =
+			ki_edit_kind(edit) == KI_EDIT_WRITE ? GENERIC_XLOG_FULL_IMAGE : 0;
+
+		ki_apply_edit(change->index,
+					  GenericXLogRegisterBuffer(state, change->buffers[i],
+												flags),
+					  edit);
+	}
+	log_conflict_separately(change);
+	GenericXLogFinish(state);
+}
+
+/* The cleaner keeps a list of leaves with marks, so tell it when marks move. */
 static void
 report_moved_marks(const KiChange *change)
 {
@@ -131,17 +267,35 @@ report_moved_marks(const KiChange *change)
 	}
 }
 
-/* Changes all of the pages, or raises an error and changes none. */
+/*
+ * Changes all of the pages, or raises an error and changes none.  The buffers
+ * stay locked.
+ */
 void
-ki_change_commit(const KiChange *change)
+ki_change_commit(KiChange *change)
 {
-	bool logged = RelationNeedsWAL(change->index->rel);
+	Logging logging = choose_logging(change->index);
+
+	AssertNotInCriticalSection();
+	Assert(change->npages > 0 && !RecoveryInProgress());
+	for (int i = 0; i < change->npages; i++)
+	{
+		AssertBufferExclusive(change->buffers[i]);
+
+		/* Compact WAL for a format 1 index stays as release 1.0 reads it. */
+		if (change->index->format != KI_FORMAT_1 || logging != LOG_COMPACT)
+			change->edits[i].header.ke_kind |= KI_EDIT_IN_PLACE;
+	}
 
 	ki_stop_point("change-before-commit");
-	if (logged && !ki_wal_is_compact())
+	if (logging == LOG_GENERIC)
 		commit_generic(change);
+	else if (logging != LOG_BUILTIN)
+		commit_compact(change, logging == LOG_COMPACT);
+	else if (only_adds_item(change))
+		commit_added_item(change);
 	else
-		commit_compact(change, logged);
+		commit_deltas(change);
 	if (change->npages > 1 && ki_observer != NULL)
 		report_moved_marks(change);
 	ki_stop_point("change-after-commit");

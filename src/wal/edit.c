@@ -8,6 +8,8 @@
  */
 #include "postgres.h"
 
+#include "format/ascending.h"
+#include "wal/gaps.h"
 #include "wal/leaf_edit.h"
 
 /* Makes an edit whose body is "page", packed into "space". */
@@ -15,9 +17,11 @@ KiEdit
 ki_edit_with_page(KiEditKind kind, const KiIndex *index, Page page,
 				  PGAlignedBlock *space)
 {
+	KiPageTail *tail = (KiPageTail *) space->data;
 	Size size = sizeof(KiPageTail);
 
-	memcpy(space->data, ki_tail(page), size);
+	*tail = *ki_tail(page);
+	tail->kpt_counted_end = ki_new_counted_end(index, page);
 	for (OffsetNumber offset = KI_HIGH_KEY; offset < ki_page_end(page);
 		 offset++)
 	{
@@ -27,7 +31,7 @@ ki_edit_with_page(KiEditKind kind, const KiIndex *index, Page page,
 		if (size + sizeof(length) + length > BLCKSZ)
 			ki_report_damage(index, ki_page_block(page), "items overlap");
 		memcpy(space->data + size, &length, sizeof(length));
-		memcpy(space->data + size + sizeof(length), item.tuple, length);
+		ki_copy_item(space->data + size + sizeof(length), item.tuple, length);
 		size += sizeof(length) + length;
 	}
 	return ki_edit(kind, 0, InvalidOffsetNumber, space->data, size);
@@ -60,25 +64,10 @@ unpack_page(const KiIndex *index, Page page, const KiEdit *edit)
 	ki_forget_unused_horizon(page);
 }
 
-/* Keeps the evidence from which a split learns where inserts are going. */
-static void
-track_insert(KiPageTail *tail, OffsetNumber offset)
+/* The commonest edit, which callers may reach without ki_apply_edit. */
+void
+ki_apply_insert(const KiIndex *index, Page page, const KiEdit *edit)
 {
-	OffsetNumber last = tail->kpt_last_insert;
-
-	tail->kpt_last_insert = offset;
-	if (last == InvalidOffsetNumber)
-		return;
-	if (offset != last + 1)
-		tail->kpt_ascending /= 2;
-	else if (tail->kpt_ascending < PG_UINT16_MAX)
-		tail->kpt_ascending++;
-}
-
-static void
-apply_insert(const KiIndex *index, Page page, const KiEdit *edit)
-{
-	KiPageTail *tail = ki_tail(page);
 	OffsetNumber offset = edit->header.ke_offset;
 
 	if (PageAddItem(page, (Item) edit->body, edit->size, offset, false,
@@ -95,21 +84,54 @@ apply_insert(const KiIndex *index, Page page, const KiEdit *edit)
 		ki_update_dead_flag(page, offset - 1, posting);
 		ki_update_dead_flag(page, offset, entry);
 	}
-	tail->kpt_count++;
-	track_insert(tail, offset);
+	if (!ki_inserts_leave_tail(page))
+	{
+		ki_tail(page)->kpt_count++;
+		ki_track_insert(page, offset);
+	}
+}
+
+/*
+ * Cuts a leaf short without laying it out afresh.  That needs a new high key
+ * of the old one's size.  Returns false if the page is unchanged.
+ */
+static bool
+keep_left_in_place(const KiIndex *index, Page page, OffsetNumber end,
+				   IndexTuple high_key)
+{
+	int size = ki_tuple_size(high_key);
+	KiDoomedEntries doomed;
+
+	if (!ki_page_is_leaf(page) || end < KI_FIRST_ITEM ||
+		ki_page_end(page) > KI_MAX_PAGE_ITEMS ||
+		ki_item(index, page, KI_HIGH_KEY).length != size)
+		return false;
+
+	doomed.count = 0;
+	for (OffsetNumber offset = end; offset < ki_page_end(page); offset++)
+		doomed.offsets[doomed.count++] = offset;
+	if (!ki_remove_in_place(index, page, &doomed))
+		return false;
+	memcpy(ki_high_key(index, page), high_key, size);
+	return true;
 }
 
 static void
 apply_keep_left(const KiIndex *index, Page page, const KiEdit *edit)
 {
-	PGAlignedBlock copy;
-	Page old = ki_page_restart(page, &copy);
+	IndexTuple high_key = (IndexTuple) (edit->body + sizeof(KiLink));
+	OffsetNumber end = Min(edit->header.ke_offset, ki_page_end(page));
 
+	if (!ki_edit_is_in_place(edit) ||
+		!keep_left_in_place(index, page, end, high_key))
+	{
+		PGAlignedBlock copy;
+		Page old = ki_page_restart(page, &copy);
+
+		ki_append_high_key(index, page, high_key);
+		ki_append_items(index, page, old, KI_FIRST_ITEM, end);
+	}
 	memcpy(&ki_tail(page)->kpt_right, edit->body, sizeof(KiLink));
-	ki_append_high_key(index, page,
-					   (IndexTuple) (edit->body + sizeof(KiLink)));
-	ki_append_items(index, page, old, KI_FIRST_ITEM,
-					Min(edit->header.ke_offset, ki_page_end(old)));
 	ki_forget_unused_horizon(page);
 }
 
@@ -190,6 +212,25 @@ apply_summarise_downlink(const KiIndex *index, Page page, const KiEdit *edit)
 	}
 }
 
+/* True if the edit removes or rearranges items, and counts them afresh. */
+static bool
+moves_items(const KiEdit *edit)
+{
+	switch (ki_edit_kind(edit))
+	{
+		case KI_EDIT_TIDY:
+			return (edit->header.ke_flags & ~KI_EDIT_FLAG_KILL_RETIRED) != 0;
+		case KI_EDIT_WRITE:
+		case KI_EDIT_DEDUPLICATE:
+		case KI_EDIT_KEEP_LEFT:
+		case KI_EDIT_ABSORB:
+		case KI_EDIT_DROP_DOWNLINK:
+			return true;
+		default:
+			return false;
+	}
+}
+
 /*
  * A light edit touches only items that whoever made it has just read, so it
  * cannot trip over damage.  Any other may raise an error halfway.
@@ -197,7 +238,7 @@ apply_summarise_downlink(const KiIndex *index, Page page, const KiEdit *edit)
 bool
 ki_edit_is_light(const KiEdit *edit)
 {
-	switch ((KiEditKind) edit->header.ke_kind)
+	switch (ki_edit_kind(edit))
 	{
 		case KI_EDIT_TIDY:
 			return edit->header.ke_flags == 0;
@@ -215,13 +256,13 @@ ki_edit_is_light(const KiEdit *edit)
 static void
 dispatch(const KiIndex *index, Page page, const KiEdit *edit)
 {
-	switch ((KiEditKind) edit->header.ke_kind)
+	switch (ki_edit_kind(edit))
 	{
 		case KI_EDIT_WRITE:
 			unpack_page(index, page, edit);
 			return;
 		case KI_EDIT_INSERT:
-			apply_insert(index, page, edit);
+			ki_apply_insert(index, page, edit);
 			return;
 		case KI_EDIT_TIDY:
 			ki_apply_tidy(index, page, edit);
@@ -260,6 +301,7 @@ dispatch(const KiIndex *index, Page page, const KiEdit *edit)
 }
 
 /*
+ * Makes an edit to a private page, or to a buffer that is locked exclusively.
  * The page keeps its old LSN, which decides whether the record needs a full
  * image, until the caller sets the new one.
  */
@@ -268,6 +310,9 @@ ki_apply_edit(const KiIndex *index, Page page, const KiEdit *edit)
 {
 	XLogRecPtr lsn = PageGetLSN(page);
 
+	AssertPageExclusive(page);
 	dispatch(index, page, edit);
+	if (ki_inserts_leave_tail(page) && moves_items(edit))
+		ki_tail(page)->kpt_counted_end = ki_page_end(page);
 	PageSetLSN(page, lsn);
 }

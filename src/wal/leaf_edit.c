@@ -7,6 +7,7 @@
 #include "postgres.h"
 
 #include "format/compare.h"
+#include "wal/gaps.h"
 #include "wal/leaf_edit.h"
 
 /*
@@ -140,6 +141,92 @@ remove_tids(const KiIndex *index, Page page, int flags)
 	ki_forget_unused_horizon(page);
 }
 
+/* The body may not be aligned. */
+static inline KiSpot
+listed_spot(const KiEdit *edit, int at)
+{
+	KiSpot spot;
+
+	memcpy(&spot, edit->body + at, sizeof(spot));
+	return spot;
+}
+
+/* Returns false unless the edit lists, in order, entries with one TID each. */
+static bool
+find_chosen_entries(Page page, const KiEdit *edit, KiDoomedEntries *doomed)
+{
+	const OffsetNumber end = ki_page_end(page);
+	OffsetNumber previous = KI_HIGH_KEY;
+	int count = 0;
+
+	for (int at = offsetof(KiTidyEdit, kte_spots); at < edit->size;
+		 at += sizeof(KiSpot))
+	{
+		KiSpot spot = listed_spot(edit, at);
+		ItemId id = PageGetItemId(page, spot.offset);
+
+		if (spot.offset <= previous || spot.offset >= end ||
+			id->lp_off >= KI_TAIL_OFFSET ||
+			id->lp_off % MAXIMUM_ALIGNOF != 0 ||
+			id->lp_len != ki_tuple_size((IndexTuple) PageGetItem(page, id)))
+			return false;
+		doomed->offsets[count++] = previous = spot.offset;
+	}
+	doomed->count = count;
+	return true;
+}
+
+/* Returns false if some dead TID shares its entry with one that is not. */
+static bool
+find_dead_entries(const KiIndex *index, Page page, KiDoomedEntries *doomed)
+{
+	const OffsetNumber end = ki_page_end(page);
+	int ntids = 0;
+
+	doomed->count = 0;
+	for (OffsetNumber offset = KI_FIRST_ITEM; offset < end; offset++)
+	{
+		KiItem entry;
+
+		if (!ItemIdIsDead(PageGetItemId(page, offset)))
+			continue;
+
+		/* A damaged line pointer must not cost a live entry. */
+		entry = ki_item(index, page, offset);
+		if (ki_entry_marked_prefix(entry, KI_MARK_DEAD) <
+			ki_entry_ntids(entry))
+			return false;
+		ntids += ki_entry_ntids(entry);
+		doomed->offsets[doomed->count++] = offset;
+	}
+	return ntids == ki_tail(page)->kpt_dead;
+}
+
+/*
+ * Carries out a removal of only the chosen TIDs, or only the dead ones, by
+ * filling their gaps.  Returns false if the page is unchanged.
+ */
+static bool
+remove_tids_in_place(const KiIndex *index, Page page, const KiEdit *edit)
+{
+	int flags = edit->header.ke_flags & ~KI_EDIT_FLAG_KILL_RETIRED;
+	KiDoomedEntries doomed;
+	bool found = false;
+
+	if (!ki_edit_is_in_place(edit) || !ki_page_is_leaf(page) ||
+		ki_page_end(page) > KI_MAX_PAGE_ITEMS)
+		return false;
+	if (flags == KI_EDIT_FLAG_REMOVE_CHOSEN)
+		found = find_chosen_entries(page, edit, &doomed);
+	else if (flags == KI_EDIT_FLAG_REMOVE_DEAD)
+		found = find_dead_entries(index, page, &doomed);
+
+	if (!found || !ki_remove_in_place(index, page, &doomed))
+		return false;
+	ki_forget_unused_horizon(page);
+	return true;
+}
+
 static void
 mark_listed_spots(const KiIndex *index, Page page, const KiEdit *edit)
 {
@@ -152,24 +239,24 @@ mark_listed_spots(const KiIndex *index, Page page, const KiEdit *edit)
 	tail->kpt_dead_xid = Max(tail->kpt_dead_xid, fixed.kte_dead_xid);
 
 	for (int at = fixed_size; at < edit->size; at += sizeof(KiSpot))
-	{
-		KiSpot spot;
-
-		memcpy(&spot, edit->body + at, sizeof(spot));
-		mark_spot(index, page, spot,
+		mark_spot(index, page, listed_spot(edit, at),
 				  (edit->header.ke_flags & KI_EDIT_FLAG_REMOVE_CHOSEN) != 0);
-	}
 }
 
 void
 ki_apply_tidy(const KiIndex *index, Page page, const KiEdit *edit)
 {
 	int flags = edit->header.ke_flags;
+	bool chosen = (flags & KI_EDIT_FLAG_REMOVE_CHOSEN) != 0;
 
 	if (flags & KI_EDIT_FLAG_KILL_RETIRED)
 		kill_retired(index, page);
+	if (chosen && remove_tids_in_place(index, page, edit))
+		return;
 	if (edit->size > 0)
 		mark_listed_spots(index, page, edit);
+	if (!chosen && remove_tids_in_place(index, page, edit))
+		return;
 	if (flags & ~KI_EDIT_FLAG_KILL_RETIRED)
 		remove_tids(index, page, flags);
 }

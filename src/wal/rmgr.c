@@ -97,9 +97,10 @@ describe(StringInfo out, XLogReaderState *record)
 	for (int i = 0; i <= XLogRecMaxBlockId(record); i++)
 	{
 		if (decode_edit(record, i, &edit))
-			appendStringInfo(out, " (kind %d, flags 0x%X, offset %d)",
-							 edit.header.ke_kind, edit.header.ke_flags,
-							 edit.header.ke_offset);
+			appendStringInfo(out, " (kind %d, flags 0x%X, offset %d%s)",
+							 ki_edit_kind(&edit), edit.header.ke_flags,
+							 edit.header.ke_offset,
+							 ki_edit_is_in_place(&edit) ? ", in place" : "");
 		else
 			appendStringInfoString(out, " (image)");
 	}

@@ -56,8 +56,8 @@ my %page_fields = (
 		  magic 4 format 4)),
 	lay_out(
 		TAIL, qw(lowest 8 highest 8 stamp 8 dead_xid 8 block 4 generation 4
-		  right 4 right_generation 4 left 4 version 4 level 2 flags 2 count 2
-		  marked 2 dead 2 last_insert 2 ascending 2 page_id 2)));
+		  right 4 right_generation 4 left 4 counted_end 2 reserved 2 level 2
+		  flags 2 count 2 marked 2 dead 2 last_insert 2 ascending 2 page_id 2)));
 
 my %line_pointer_fields =
   (start => [ 0, 15 ], state => [ 15, 2 ], length => [ 17, 15 ]);

@@ -80,8 +80,8 @@ my %field_for = (
 	},
 	tail => sub {
 		pick(
-			qw(lowest highest stamp dead_xid version level flags count marked dead
-			  last_insert ascending page_id));
+			qw(lowest highest stamp dead_xid counted_end reserved level flags
+			  count marked dead last_insert ascending page_id));
 	},
 	value => sub {
 		my ($file, $block) = @_;
