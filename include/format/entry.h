@@ -262,6 +262,8 @@ extern KiItem ki_form_downlink(KiItemBuffer *buffer, IndexTuple separator,
 /* Items on pages */
 extern KiLink ki_downlink_child(const KiIndex *index, Page page,
 								OffsetNumber offset);
+extern void ki_page_prepare_to_move_items(Page page);
+extern Page ki_page_restart(Page page, PGAlignedBlock *copy);
 extern void ki_append_high_key(const KiIndex *index, Page page,
 							   IndexTuple separator);
 extern void ki_append_item(const KiIndex *index, Page page, KiItem item);

@@ -230,8 +230,6 @@ ki_page_used_space(Page page)
 
 extern void ki_page_init(Page page, KiLink self, int level);
 extern OffsetNumber ki_new_counted_end(const KiIndex *index, Page page);
-extern void ki_page_prepare_to_move_items(Page page);
-extern Page ki_page_restart(Page page, PGAlignedBlock *copy);
 extern void ki_check_page(const KiIndex *index, Page page, BlockNumber block);
 extern void ki_check_root(const KiIndex *index, Page page);
 extern bool ki_page_matches(const KiIndex *index, Page page, KiLink link,

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "format/ascending.h"
 #include "format/entry.h"
 
 /* Returns a palloc'd entry for one row. */
@@ -98,6 +99,41 @@ ki_downlink_child(const KiIndex *index, Page page, OffsetNumber offset)
 		ki_report_damage(index, ki_page_block(page),
 						 "item %d is not a downlink", offset);
 	return *(KiLink *) ((char *) downlink.tuple + size);
+}
+
+/*
+ * Brings the tail up to date with the inserts that left it alone.  This must
+ * come before any item moves, since their order of arrival is then lost.
+ */
+void
+ki_page_prepare_to_move_items(Page page)
+{
+	KiPageTail *tail = ki_tail(page);
+
+	if (ki_uncounted_inserts(page) != 0)
+	{
+		tail->kpt_ascending = ki_ascending_run(page);
+		tail->kpt_count = ki_page_count(page);
+		tail->kpt_counted_end = ki_page_end(page);
+	}
+	tail->kpt_last_insert = InvalidOffsetNumber;
+}
+
+/*
+ * Empties a page so that it can be laid out afresh, keeping its place in the
+ * tree.  Returns its former contents, which are now in "copy".
+ */
+Page
+ki_page_restart(Page page, PGAlignedBlock *copy)
+{
+	KiPageTail *tail = ki_tail(page);
+
+	ki_page_prepare_to_move_items(page);
+	memcpy(copy->data, page, BLCKSZ);
+	PageInit(page, BLCKSZ, sizeof(KiPageTail));
+	*tail = *ki_tail(copy->data);
+	tail->kpt_count = tail->kpt_marked = tail->kpt_dead = 0;
+	return copy->data;
 }
 
 /*

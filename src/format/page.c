@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "format/ascending.h"
 #include "format/page.h"
 
 StaticAssertDecl(sizeof(KiPageTail) == 72, "the page tail has no padding");
@@ -30,41 +29,6 @@ ki_new_counted_end(const KiIndex *index, Page page)
 	if (index->format == KI_FORMAT_1 || !ki_page_is_leaf(page))
 		return InvalidOffsetNumber;
 	return ki_page_end(page);
-}
-
-/*
- * Brings the tail up to date with the inserts that left it alone.  This must
- * come before any item moves, since their order of arrival is then lost.
- */
-void
-ki_page_prepare_to_move_items(Page page)
-{
-	KiPageTail *tail = ki_tail(page);
-
-	if (ki_uncounted_inserts(page) != 0)
-	{
-		tail->kpt_ascending = ki_ascending_run(page);
-		tail->kpt_count = ki_page_count(page);
-		tail->kpt_counted_end = ki_page_end(page);
-	}
-	tail->kpt_last_insert = InvalidOffsetNumber;
-}
-
-/*
- * Empties a page so that it can be laid out afresh, keeping its place in the
- * tree.  Returns its former contents, which are now in "copy".
- */
-Page
-ki_page_restart(Page page, PGAlignedBlock *copy)
-{
-	KiPageTail *tail = ki_tail(page);
-
-	ki_page_prepare_to_move_items(page);
-	memcpy(copy->data, page, BLCKSZ);
-	PageInit(page, BLCKSZ, sizeof(KiPageTail));
-	*tail = *ki_tail(copy->data);
-	tail->kpt_count = tail->kpt_marked = tail->kpt_dead = 0;
-	return copy->data;
 }
 
 /*
