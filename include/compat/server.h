@@ -24,6 +24,8 @@ extern bool ki_try_lock_buffer(Buffer buffer, int mode);
 extern bool ki_buffer_is_locked_by_me(Buffer buffer);
 extern bool ki_page_is_locked(Page page, int mode);
 extern bool ki_any_page_is_locked(void);
+extern bool ki_try_lock_page(Relation rel, BlockNumber block, LOCKMODE mode);
+extern bool ki_can_pin_buffers(Relation rel, int count);
 extern Buffer ki_extend_relation(Relation rel);
 extern bool ki_pin_recent_buffer(Relation rel, BlockNumber block,
 								 Buffer recent);

@@ -20,7 +20,7 @@ typedef struct KiHorizon
 	uint64 stamp; /* the next ID, read after all had ended */
 } KiHorizon;
 
-/* A snapshot, with what we have worked out about it. */
+/* A snapshot, with its bounds as 64-bit transaction IDs. */
 typedef struct KiSnapshot
 {
 	Snapshot snapshot;
@@ -32,20 +32,6 @@ static inline KiSnapshot
 ki_wrap_snapshot(Snapshot snapshot)
 {
 	return (KiSnapshot){snapshot, 0, 0};
-}
-
-/*
- * Dead marks take no account of snapshots made on a standby.  After a promotion,
- * one can reach a parallel worker or an importer that did not start in recovery,
- * so the scan's ignore_killed_tuples does not tell.  Its xmin does.
- *
- * A "dead_xid" so old that it seems new only leaves the matter to the horizon.
- */
-static inline bool
-ki_dead_marks_apply(uint64 dead_xid, Snapshot snapshot)
-{
-	return dead_xid == 0 || snapshot->snapshot_type != SNAPSHOT_MVCC ||
-		   TransactionIdPrecedes((TransactionId) dead_xid, snapshot->xmin);
 }
 
 extern uint64 ki_next_xid(void);

@@ -9,27 +9,26 @@
 #include "tree/link.h"
 
 /*
- * What a descent needs in order to pass over summarised subtrees.  When it
- * does, it moves the key to the far side of them.
+ * What a descent needs in order to skip summarised subtrees.  When it does, it
+ * moves the key to the far side of them.
+ *
+ * The subtree in which the limit lies is never skipped.  So a descent always
+ * ends on a leaf, and on none that a walk up to the limit would not have read.
  */
 typedef struct KiSkipper KiSkipper;
 
 struct KiSkipper
 {
-	/* May we pass this locked page's summarised children?  NULL: always. */
+	/* May we skip this locked page's summarised children?  NULL: always. */
 	bool (*may_skip)(KiSkipper *skipper, Page page);
 
-	/* Told of the downlinks [from, to) that were passed.  May be NULL. */
+	/* Told of the downlinks [from, to) that were skipped.  May be NULL. */
 	void (*skipped)(KiSkipper *skipper, Page page, OffsetNumber from,
 					OffsetNumber to);
 
+	const KiKey *limit;	  /* it must not point into "position" */
 	KiPosition *position; /* where a moved key is kept */
 	bool moved;			  /* out: the key is now "position" */
-	bool exhausted;		  /* out: all that is left was passed */
-
-	/* Out: a level on which a page lacks the summary that it could have. */
-	int unsummarised_level;	  /* zero if none */
-	KiPosition *unsummarised; /* that page's end; NULL if not wanted */
 };
 
 typedef struct KiDescent

@@ -18,6 +18,8 @@ typedef struct KiMovePermit
 	bool held;
 } KiMovePermit;
 
+extern bool ki_try_hold_off_vacuum(const KiIndex *index);
+extern void ki_let_vacuum_in(const KiIndex *index);
 extern bool ki_permit_move(const KiIndex *index, KiMovePermit *permit,
 						   Page from, BlockNumber to);
 extern void ki_end_move(const KiIndex *index, KiMovePermit *permit);
@@ -26,6 +28,7 @@ extern void ki_allow_moves_down(const KiIndex *index);
 
 extern Buffer ki_allocate_page(const KiIndex *index, KiMovePermit *permit,
 							   Page from, KiLink *link);
+extern void ki_extend_free_space_map(const KiIndex *index, BlockNumber block);
 extern void ki_offer_page(const KiIndex *index, BlockNumber block);
 
 #endif /* KILLIDX_TREE_SPACE_H */

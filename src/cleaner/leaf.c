@@ -100,9 +100,10 @@ list_candidates(KiCandidates *candidates, const KiIndex *index, Page page,
 static void
 plan_summary_only(KiTidier *tidier, Page page)
 {
-	ki_leaf_needs_tidying(tidier, page);
-	if (tidier->follow_up != KI_FOLLOW_UP_SUMMARISE)
-		tidier->follow_up = KI_FOLLOW_UP_NONE;
+	tidier->follow_up.kind = KI_FOLLOW_UP_NONE;
+	if (ki_follow_up_due(tidier, page) == KI_FOLLOW_UP_SUMMARISE)
+		ki_plan_follow_up(&tidier->follow_up, KI_FOLLOW_UP_SUMMARISE,
+						  tidier->index, page);
 }
 
 /* The candidates come from "copy", and the leaf is now locked exclusively. */
@@ -174,5 +175,5 @@ ki_merge_leaf(KiTidier *tidier, BlockNumber block)
 	}
 	ki_position_at_page_end(&leaf_end, index, BufferGetPage(buffer));
 	UnlockReleaseBuffer(buffer);
-	tidier->nmerged += ki_merge(index, &leaf_end, KI_MERGE_INSIST);
+	tidier->totals.merged += ki_merge(index, &leaf_end);
 }

@@ -170,10 +170,10 @@ close_tasks(KiPass *pass)
 
 		if (task->index == NULL)
 			continue;
-		pass->totals->killed += task->tidier.nkilled;
-		pass->totals->retired += task->tidier.nretired;
-		pass->totals->removed += task->tidier.nremoved;
-		pass->totals->merged += task->tidier.nmerged;
+		pass->totals->killed += task->tidier.totals.killed;
+		pass->totals->retired += task->tidier.totals.retired;
+		pass->totals->removed += task->tidier.totals.removed;
+		pass->totals->merged += task->tidier.totals.merged;
 		ki_tidier_unpin(&task->tidier);
 		relation_close(task->index->rel, AccessShareLock);
 		pfree(task->index);

@@ -76,6 +76,34 @@ ki_any_page_is_locked(void)
 							 sizeof(BufferDescPadded));
 }
 
+/* Like ConditionalLockPage, but a full lock table is no error. */
+bool
+ki_try_lock_page(Relation rel, BlockNumber block, LOCKMODE mode)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_PAGE(tag, rel->rd_lockInfo.lockRelId.dbId,
+					 rel->rd_lockInfo.lockRelId.relId, block);
+#if PG_VERSION_NUM >= 180000
+	return LockAcquireExtended(&tag, mode, false, true, false, NULL, false) !=
+		   LOCKACQUIRE_NOT_AVAIL;
+#else
+	return LockAcquireExtended(&tag, mode, false, true, false, NULL) !=
+		   LOCKACQUIRE_NOT_AVAIL;
+#endif
+}
+
+/* False if pinning this many more pages could exhaust temp_buffers. */
+bool
+ki_can_pin_buffers(Relation rel, int count)
+{
+	if (!RelationUsesLocalBuffers(rel))
+		return true;
+	for (int i = 0; i < NLocBuffer && count > 0; i++)
+		count -= LocalRefCount[i] == 0;
+	return count == 0;
+}
+
 /*
  * Adds a zeroed block and returns it locked exclusively.  Nobody can lock it
  * first, so VACUUM never takes it for a free page.

@@ -49,9 +49,10 @@ ki_horizon_covers(const KiHorizon *horizon, const KiHorizon *other)
 }
 
 /*
- * Could one of these, which a snapshot saw running, be a deleter?  Not if it is
- * running still, since all had ended before the caller read the horizon.  We
- * ask that for up to *inquiries of them.
+ * True if one of these transactions, which a snapshot saw running, could be among
+ * the horizon's deleters.  One that is running still cannot, since all deleters
+ * had ended before the caller read the horizon.  We look that up for no more
+ * than *inquiries of them.
  */
 static bool
 may_include_deleter(const KiHorizon *horizon, const TransactionId *xids,
@@ -109,7 +110,7 @@ ki_horizon_is_past(const KiHorizon *horizon, KiSnapshot *snap)
 		case SNAPSHOT_DIRTY:
 			/* These see every commit so far. */
 		case SNAPSHOT_NON_VACUUMABLE:
-			/* The planner's probe for an endpoint is better off without. */
+			/* The planner looks for a column's live extremes with this one. */
 			return true;
 
 		case SNAPSHOT_ANY:

@@ -2,28 +2,22 @@
  * chain.c
  *	  Asks the heap what has become of the rows behind index entries.
  *
- * An entry stands for a HOT chain.  The chain is over when each version in it
- * was deleted or replaced by a committed transaction, or never committed.
+ * An entry stands for a HOT chain.  We call the chain deleted when each version
+ * in it was deleted or replaced by a committed transaction, or never committed.
  * Nothing can bring such a chain back.
  */
 #include "postgres.h"
 
 #include "access/heapam.h"
+#include "miscadmin.h"
 #include "storage/procarray.h"
 #include "utils/snapmgr.h"
 
 #include "base/settings.h"
 #include "heap/chain.h"
 
-/* A range of 32-bit transaction IDs, both invalid if it is empty. */
-typedef struct Deleters
-{
-	TransactionId lowest;
-	TransactionId highest;
-} Deleters;
-
 static inline void
-add_deleter(Deleters *deleters, TransactionId xid)
+add_deleter(KiDeleters *deleters, TransactionId xid)
 {
 	if (!TransactionIdIsNormal(xid))
 		return;
@@ -43,10 +37,13 @@ line_pointer(Page page, OffsetNumber offset)
 	return PageGetItemId(page, offset);
 }
 
-/* Follows a chain from a version that is still stored. */
+/*
+ * True if the version at this offset and all its HOT successors are deleted.
+ * Their deleters are added to *deleters.
+ */
 static bool
 versions_are_deleted(Relation heap, Buffer buffer, OffsetNumber offset,
-					 Deleters *deleters)
+					 KiDeleters *deleters)
 {
 	Page page = BufferGetPage(buffer);
 	TransactionId updater = InvalidTransactionId;
@@ -94,17 +91,20 @@ versions_are_deleted(Relation heap, Buffer buffer, OffsetNumber offset,
 }
 
 /*
+ * True if the chain that begins at this offset of a locked buffer is deleted.
+ * An offset at which no chain begins counts as live, which is the safe answer.
+ *
  * Versions already pruned add no deleter: nobody here can see them, and the
- * record that pruned them has dealt with standbys.  A TID that does not begin
- * a chain is none of ours to judge.
+ * record that pruned them has dealt with standbys.
  */
 static bool
 chain_is_deleted(Relation heap, Buffer buffer, OffsetNumber offset,
-				 Deleters *deleters)
+				 KiDeleters *deleters)
 {
 	Page page = BufferGetPage(buffer);
 	ItemId id = line_pointer(page, offset);
 
+	AssertBufferLocked(buffer);
 	if (PageIsAllVisible(page) || id == NULL || !ItemIdIsUsed(id))
 		return false;
 	if (ItemIdIsDead(id))
@@ -117,17 +117,29 @@ chain_is_deleted(Relation heap, Buffer buffer, OffsetNumber offset,
 	return versions_are_deleted(heap, buffer, offset, deleters);
 }
 
-/* Takes a sample from a heap buffer that is pinned and not locked. */
+/* The same for a buffer that the caller has pinned and not locked. */
 bool
 ki_chain_is_deleted(Relation heap, Buffer buffer, OffsetNumber offset)
 {
-	Deleters deleters = {InvalidTransactionId, InvalidTransactionId};
-	bool over;
+	KiDeleters deleters = {InvalidTransactionId, InvalidTransactionId};
+	bool deleted;
 
+	AssertBufferOnlyPinned(buffer);
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
-	over = chain_is_deleted(heap, buffer, offset, &deleters);
+	deleted = chain_is_deleted(heap, buffer, offset, &deleters);
 	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
-	return over;
+	return deleted;
+}
+
+/* The same for a TID whose block the caller has not read. */
+bool
+ki_row_is_deleted(Relation heap, KiTid tid)
+{
+	Buffer buffer = ReadBuffer(heap, ki_tid_block(tid));
+	bool deleted = ki_chain_is_deleted(heap, buffer, (OffsetNumber) tid);
+
+	ReleaseBuffer(buffer);
+	return deleted;
 }
 
 /* Does the snapshot see a version in this TID's chain? */
@@ -145,109 +157,137 @@ ki_row_is_visible(Relation heap, ItemPointerData tid, Snapshot snapshot)
 	return visible;
 }
 
+static inline int
+compare_candidates(const void *a, const void *b)
+{
+	KiTid x = ((const KiCandidate *) a)->tid;
+	KiTid y = ((const KiCandidate *) b)->tid;
+
+	return (x > y) - (x < y);
+}
+
 #define ST_SORT sort_candidates
 #define ST_ELEMENT_TYPE KiCandidate
-#define ST_COMPARE(a, b) (((a)->tid > (b)->tid) - ((a)->tid < (b)->tid))
+#define ST_COMPARE(a, b) compare_candidates(a, b)
+#define ST_CHECK_FOR_INTERRUPTS
 #define ST_SCOPE static
 #define ST_DEFINE
 #include "lib/sort_template.h"
 
+/* Sorts by TID. */
 void
 ki_sort_candidates(KiCandidate *candidates, int count)
 {
 	sort_candidates(candidates, count);
 }
 
-typedef struct ChainCheck
+/* Returns NULL if no candidate has this TID. */
+const KiCandidate *
+ki_find_candidate(const KiCandidate *sorted, int count, KiTid tid)
 {
-	Relation heap;
-	GlobalVisState *visibility;
-	Deleters retired;
-	Deleters dead;
-} ChainCheck;
+	KiCandidate wanted = {.tid = tid};
+
+	return bsearch(&wanted, sorted, count, sizeof(KiCandidate),
+				   compare_candidates);
+}
 
 /* Returns whether the candidate deserves a mark that it does not have. */
 static bool
-check_candidate(ChainCheck *check, Buffer buffer, KiCandidate *candidate)
+check_candidate(Relation heap, Buffer buffer, GlobalVisState *visibility,
+				KiCandidate *candidate)
 {
-	Deleters deleters = {InvalidTransactionId, InvalidTransactionId};
-	uint16 added;
+	KiDeleters deleters = {InvalidTransactionId, InvalidTransactionId};
 
-	if (!chain_is_deleted(check->heap, buffer, (OffsetNumber) candidate->tid,
+	if (!chain_is_deleted(heap, buffer, (OffsetNumber) candidate->tid,
 						  &deleters))
 		return false;
 
 	if (ki_kill_tuples &&
 		(!TransactionIdIsValid(deleters.highest) ||
-		 GlobalVisTestIsRemovableXid(check->visibility, deleters.highest)))
+		 GlobalVisTestIsRemovableXid(visibility, deleters.highest)))
 		candidate->deserved = KI_MARK_BITS;
 	else if (ki_retire)
 		candidate->deserved |= KI_MARK_RETIRED;
-
-	added = candidate->deserved & ~candidate->marks;
-	if (added & KI_MARK_RETIRED)
-	{
-		add_deleter(&check->retired, deleters.lowest);
-		add_deleter(&check->retired, deleters.highest);
-	}
-	if (added & KI_MARK_DEAD)
-		add_deleter(&check->dead, deleters.highest);
-	return added != 0;
-}
-
-/* The stamp is read here, after every deleter was seen to have ended. */
-static KiNewDeleters
-widen_deleters(const ChainCheck *check)
-{
-	KiNewDeleters deleters = {{0, 0, 0}, 0};
-	uint64 next;
-
-	if (!TransactionIdIsValid(check->retired.highest) &&
-		!TransactionIdIsValid(check->dead.highest))
-		return deleters;
-
-	next = ki_next_xid();
-	if (TransactionIdIsValid(check->retired.highest))
-		deleters.horizon =
-			(KiHorizon){ki_widen_xid(check->retired.lowest, next),
-						ki_widen_xid(check->retired.highest, next), next};
-	if (TransactionIdIsValid(check->dead.highest))
-		deleters.dead_xid = ki_widen_xid(check->dead.highest, next);
-	return deleters;
+	candidate->deleters = deleters;
+	return candidate->deserved != candidate->marks;
 }
 
 /*
- * Sorts the candidates by TID and fills in what each deserves, as far as the
- * settings allow.  Gives up after "patience" fruitless heap blocks in a row.
+ * Fills in the marks that each candidate deserves, as far as the settings
+ * allow, and reads each heap block once.  It stops when the budget is spent, or
+ * after "miss_limit" blocks in a row in which it found nothing.
  *
- * The caller holds the leaf on which they all are.  VACUUM cannot free a TID
- * before it has taken the entry from that leaf, so the answers are about the
- * very rows that the entries were made for.
+ * The answers are about the rows that the entries were made for only as long as
+ * VACUUM cannot free their TIDs.  The caller sees to that by keeping their leaf
+ * locked, or with ki_try_hold_off_vacuum.
  */
-KiNewDeleters
-ki_check_candidates(Relation heap, KiCandidate *candidates, int count,
-					int patience)
+void
+ki_check_candidates(Relation heap, KiCandidate *sorted, int count,
+					KiBudget *budget, int miss_limit)
 {
-	ChainCheck check = {heap, GlobalVisTestFor(heap), {0, 0}, {0, 0}};
-	int fruitless = 0;
+	GlobalVisState *visibility = GlobalVisTestFor(heap);
+	int misses = 0;
 
-	ki_sort_candidates(candidates, count);
 	for (int i = 0; i < count; i++)
-		candidates[i].deserved = candidates[i].marks;
-
-	for (int i = 0; i < count && fruitless < patience;)
 	{
-		BlockNumber block = ki_tid_block(candidates[i].tid);
-		Buffer buffer = ReadBuffer(heap, block);
+		Assert(i == 0 || sorted[i - 1].tid <= sorted[i].tid);
+		sorted[i].deserved = sorted[i].marks;
+	}
 
-		fruitless++;
+	for (int i = 0;
+		 i < count && misses < miss_limit && !ki_budget_is_spent(budget);)
+	{
+		BlockNumber block = ki_tid_block(sorted[i].tid);
+		Buffer buffer;
+
+		CHECK_FOR_INTERRUPTS();
+		ki_budget_spend(budget, 1);
+		misses++;
+		buffer = ReadBuffer(heap, block);
 		LockBuffer(buffer, BUFFER_LOCK_SHARE);
-		for (; i < count && ki_tid_block(candidates[i].tid) == block; i++)
+		for (; i < count && ki_tid_block(sorted[i].tid) == block; i++)
 		{
-			if (check_candidate(&check, buffer, &candidates[i]))
-				fruitless = 0;
+			if (check_candidate(heap, buffer, visibility, &sorted[i]))
+				misses = 0;
 		}
 		UnlockReleaseBuffer(buffer);
 	}
-	return widen_deleters(&check);
+}
+
+/*
+ * Sums up the deleters behind the marks that checked candidates deserve and do
+ * not have.  The stamp is read here, after every deleter was seen to have ended.
+ */
+KiNewDeleters
+ki_new_deleters(const KiCandidate *candidates, int count)
+{
+	KiDeleters retired = {InvalidTransactionId, InvalidTransactionId};
+	KiDeleters dead = retired;
+	KiNewDeleters result = {{0, 0, 0}, 0};
+	uint64 next;
+
+	for (int i = 0; i < count; i++)
+	{
+		uint16 added = candidates[i].deserved & ~candidates[i].marks;
+
+		if (added & KI_MARK_RETIRED)
+		{
+			add_deleter(&retired, candidates[i].deleters.lowest);
+			add_deleter(&retired, candidates[i].deleters.highest);
+		}
+		if (added & KI_MARK_DEAD)
+			add_deleter(&dead, candidates[i].deleters.highest);
+	}
+	if (!TransactionIdIsValid(retired.highest) &&
+		!TransactionIdIsValid(dead.highest))
+		return result;
+
+	next = ki_next_xid();
+	if (TransactionIdIsValid(retired.highest))
+		result.horizon =
+			(KiHorizon){ki_widen_xid(retired.lowest, next),
+						ki_widen_xid(retired.highest, next), next};
+	if (TransactionIdIsValid(dead.highest))
+		result.dead_xid = ki_widen_xid(dead.highest, next);
+	return result;
 }

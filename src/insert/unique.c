@@ -85,6 +85,9 @@ leaf_has_conflict(Check *check, Buffer buffer, OffsetNumber start)
 	for (OffsetNumber offset = start; offset < end && !found; offset++)
 		found = entry_has_conflict(check, page, offset);
 
+	ki_plan_follow_up(&check->tidier->follow_up,
+					  ki_follow_up_due(check->tidier, page), check->index,
+					  page);
 	if (ki_leaf_needs_tidying(check->tidier, page) ||
 		check->candidates.count >= CANDIDATES_WORTH_TIDYING)
 		ki_tidy_leaf(check->tidier, buffer, check->candidates.items,
@@ -95,44 +98,39 @@ leaf_has_conflict(Check *check, Buffer buffer, OffsetNumber start)
 }
 
 /*
- * Locks the next leaf after "page" that has no summary, by way of the root.
- * Since we hold leaves, we may not wait; InvalidBuffer means that it was busy,
- * or else, with *exhausted set, that no such leaf can have the key.
+ * Locks the next leaf after "page" that has no summary, or else the last that
+ * can have the key, by way of the root.  Since we hold leaves, we may not wait;
+ * InvalidBuffer means that a page was busy.
  *
  * No entry with our key can go into what we pass, as we hold the first leaf.
  */
 static Buffer
-jump_summarised_run(Check *check, Page page, bool *exhausted)
+jump_summarised_run(Check *check, Page page)
 {
 	KiPosition position;
 	KiKey key;
-	KiSkipper skipper = {.position = &position};
+	KiSkipper skipper = {.limit = &check->end, .position = &position};
 	KiDescent descent =
 		{check->index, &key, false, 0, KI_EXCLUSIVE | KI_NO_WAIT, &skipper};
-	Buffer buffer;
 
 	ki_position_at_page_end(&position, check->index, page);
 	ki_key_from_position(&key, check->index, &position);
-	buffer = ki_descend(&descent);
-	*exhausted = skipper.exhausted;
-	return buffer;
+	return ki_descend(&descent);
 }
 
 /* Locks the next leaf that could hold a conflict.  The caller keeps "page". */
 static Buffer
 lock_next_leaf(Check *check, Page page)
 {
+	Buffer buffer = InvalidBuffer;
+
 	if (!ki_key_is_past_page(check->index, page, &check->end, true))
 		return InvalidBuffer;
 	if (ki_page_is_summarised(page))
-	{
-		bool exhausted;
-		Buffer buffer = jump_summarised_run(check, page, &exhausted);
-
-		if (BufferIsValid(buffer) || exhausted)
-			return buffer;
-	}
-	return ki_lock_right(check->index, page, KI_EXCLUSIVE);
+		buffer = jump_summarised_run(check, page);
+	return BufferIsValid(buffer) ?
+			   buffer :
+			   ki_lock_right(check->index, page, KI_EXCLUSIVE);
 }
 
 /*

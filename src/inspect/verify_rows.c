@@ -14,6 +14,8 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "format/disorder.h"
+#include "format/skip.h"
 #include "inspect/row.h"
 #include "inspect/verify.h"
 #include "tree/search.h"
@@ -41,28 +43,21 @@ refuse_summary(KiSkipper *skipper, Page page)
 	return false;
 }
 
-static bool
-is_skipped(RowCheck *check, Page leaf, const ItemPointerData *tid)
-{
-	if ((tid->ip_posid & KI_MARK_DEAD) &&
-		ki_dead_marks_apply(ki_tail(leaf)->kpt_dead_xid, check->snap.snapshot))
-		return true;
-	return (tid->ip_posid & KI_MARK_RETIRED) &&
-		   ki_horizon_is_past(&ki_tail(leaf)->kpt_horizon, &check->snap);
-}
-
 /* Returns what is wrong with the row's entry, or NULL and its offset. */
 static const char *
 find_fault(RowCheck *check, Page leaf, OffsetNumber *offset)
 {
 	ItemPointer tid = ki_find_tid(check->index, leaf, &check->row.key, offset);
 
+	/* The entry may be there, but not where today's order leads. */
 	if (tid == NULL)
-		return "has no entry";
+		ki_report_disorder(check->index, ki_page_block(leaf),
+						   "visible row " KI_TID_FORMAT " has no entry",
+						   KI_TID_ARGS(check->row.key.tid));
 	if (!ki_row_has_values(&check->row, leaf,
 						   ki_item(check->index, leaf, *offset)))
 		return "has other values than its entry";
-	if (is_skipped(check, leaf, tid))
+	if (tid->ip_posid & ki_skippable_marks(leaf, &check->snap))
 		return "is hidden by a mark";
 	return NULL;
 }

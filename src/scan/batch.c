@@ -119,6 +119,10 @@ settle_leaf(KiScan *scan, Buffer buffer)
 
 	if (scan->may_tidy)
 	{
+		ki_plan_follow_up(&scan->tidier.follow_up,
+						  ki_follow_up_due(&scan->tidier,
+										   BufferGetPage(buffer)),
+						  scan->index, BufferGetPage(buffer));
 		needs_tidying =
 			ki_leaf_needs_tidying(&scan->tidier, BufferGetPage(buffer));
 		check_all = ki_batch_needs_check(scan);
@@ -157,8 +161,7 @@ read_one_leaf(KiScan *scan)
 
 	if (BufferIsValid(buffer))
 		settle_leaf(scan, buffer);
-	if (scan->tidier.follow_up != KI_FOLLOW_UP_NONE)
-		ki_tidy_follow_up(&scan->tidier);
+	ki_tidy_follow_up(&scan->tidier);
 	return BufferIsValid(buffer);
 }
 

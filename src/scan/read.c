@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "format/compare.h"
+#include "format/skip.h"
 #include "format/values.h"
 #include "scan/match.h"
 #include "scan/read.h"
@@ -328,33 +329,15 @@ leave_leaf(const Reader *reader, const KiKey *key)
 		position_at_high_key(reader);
 }
 
-/* Standbys disregard dead marks, which were made without regard to them. */
-static uint16
-marks_to_skip(KiScan *scan, Page page)
-{
-	const KiPageTail *tail = ki_tail(page);
-	bool ignore_killed_tuples =
-		scan->desc->ignore_killed_tuples &&
-		ki_dead_marks_apply(tail->kpt_dead_xid, scan->desc->xs_snapshot);
-	uint16 marks = ignore_killed_tuples ? KI_MARK_DEAD : 0;
-	bool has_retired =
-		tail->kpt_marked > (ignore_killed_tuples ? tail->kpt_dead : 0);
-
-	if (has_retired && ki_horizon_is_past(&tail->kpt_horizon, &scan->snap))
-		marks |= KI_MARK_RETIRED;
-	scan->batch->has_retired = has_retired && !(marks & KI_MARK_RETIRED);
-	return marks;
-}
-
-static bool
-is_all_skipped(const Reader *reader)
+/* How many TIDs of the leaf the scan's snapshot may skip. */
+static int
+count_skipped(const Reader *reader)
 {
 	const KiPageTail *tail = ki_tail(reader->page);
 
 	if (reader->skipped_marks & KI_MARK_RETIRED)
-		return tail->kpt_marked == ki_page_count(reader->page);
-	return reader->skipped_marks != 0 &&
-		   tail->kpt_dead == ki_page_count(reader->page);
+		return tail->kpt_marked;
+	return reader->skipped_marks != 0 ? tail->kpt_dead : 0;
 }
 
 /*
@@ -373,11 +356,12 @@ ki_read_leaf(KiScan *scan, Page page, KiSpot start, KiKey *key)
 					 .page = page,
 					 .start = start,
 					 .backward = batch->backward,
-					 .skipped_marks = marks_to_skip(scan, page),
+					 .skipped_marks = ki_skippable_marks(page, &scan->snap),
 					 .limit = scan->batch_limit};
 
+	batch->has_retired = count_skipped(&reader) < ki_tail(page)->kpt_marked;
 	find_span(&reader);
-	if (is_all_skipped(&reader))
+	if (count_skipped(&reader) == ki_page_count(page))
 		reader.low = reader.high;
 	else if (scan->conditions.one_run)
 		copy_entries(&reader, reader.backward ? reader.low : reader.high);

@@ -130,25 +130,6 @@ ki_batch_needs_check(KiScan *scan)
 		   (scan->tidy_ahead || (scan->is_bitmap && sample_batch(scan)));
 }
 
-static int
-compare_candidates(const void *a, const void *b)
-{
-	KiTid x = ((const KiCandidate *) a)->tid;
-	KiTid y = ((const KiCandidate *) b)->tid;
-
-	return (x > y) - (x < y);
-}
-
-/* The candidates are sorted. */
-static const KiCandidate *
-find_candidate(const KiCandidates *candidates, const ItemPointerData *tid)
-{
-	KiCandidate wanted = {.tid = ki_tid_number(tid)};
-
-	return bsearch(&wanted, candidates->items, candidates->count,
-				   sizeof(KiCandidate), compare_candidates);
-}
-
 /* Lists the flagged items, and the first "nguesses" that could be gone. */
 static void
 list_items(KiScan *scan, int nguesses, KiCandidates *wanted)
@@ -224,7 +205,9 @@ find_anywhere(const KiIndex *index, Page page, KiCandidates *wanted,
 
 		for (spot.slot = 0; spot.slot < ki_entry_ntids(entry); spot.slot++)
 		{
-			if (find_candidate(wanted, ki_entry_tid(entry, spot.slot)) != NULL)
+			if (ki_find_candidate(wanted->items, wanted->count,
+								  ki_tid_number(
+									  ki_entry_tid(entry, spot.slot))) != NULL)
 				ki_add_candidate(found, index, page, entry, spot);
 		}
 	}
@@ -281,7 +264,8 @@ drop_skippable_items(KiScan *scan, Page page, const KiCandidates *judged,
 	for (int i = 0; i < batch->count; i++)
 	{
 		const KiCandidate *candidate =
-			find_candidate(judged, &batch->items[i].tid);
+			ki_find_candidate(judged->items, judged->count,
+							  ki_tid_number(&batch->items[i].tid));
 
 		if (candidate != NULL && (candidate->deserved & skipped))
 			continue;

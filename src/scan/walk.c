@@ -73,13 +73,12 @@ may_skip(KiSkipper *skipper, Page page)
 }
 
 /*
- * A serializable scan has read what it passes.  An insert there must first
- * lock the page that we hold, and so will find these locks.
+ * A serializable scan has read what it skips.  An insert there must first lock
+ * the page that we hold, and so will find these locks.
  */
 static void
-lock_skipped(KiSkipper *skipper, Page page, OffsetNumber from, OffsetNumber to)
+lock_skipped(KiScan *scan, Page page, OffsetNumber from, OffsetNumber to)
 {
-	KiScan *scan = ((ScanSkipper *) skipper)->scan;
 	const KiIndex *index = scan->index;
 
 	if (ki_tail(page)->kpt_level > 1)
@@ -93,6 +92,19 @@ lock_skipped(KiSkipper *skipper, Page page, OffsetNumber from, OffsetNumber to)
 						  scan->desc->xs_snapshot);
 }
 
+static void
+note_skipped(KiSkipper *skipper, Page page, OffsetNumber from, OffsetNumber to)
+{
+	KiScan *scan = ((ScanSkipper *) skipper)->scan;
+
+	if (IsolationIsSerializable())
+		lock_skipped(scan, page, from, to);
+	if (scan->may_tidy && ki_retire && ki_page_is_all_marked(page) &&
+		!ki_page_is_summarised(page))
+		ki_plan_follow_up(&scan->tidier.follow_up, KI_FOLLOW_UP_SUMMARISE,
+						  scan->index, page);
+}
+
 static KiSpot
 search_from_near_end(const Visit *visit, Page page)
 {
@@ -101,32 +113,24 @@ search_from_near_end(const Visit *visit, Page page)
 												 KI_FIRST_ITEM);
 }
 
-/* Returns InvalidBuffer if all the rest of the index is summarised. */
 static Buffer
 descend_past_summaries(Visit *visit)
 {
 	KiScan *scan = visit->scan;
-	ScanSkipper skipper = {{may_skip,
-							IsolationIsSerializable() ? lock_skipped : NULL,
+	ScanSkipper skipper = {{may_skip, note_skipped,
+							&scan->conditions.ends[!visit->backward],
 							&visit->cursor->position},
 						   scan};
 	KiDescent descent = {scan->index, &visit->key, visit->backward,
 						 0,			  KI_SHARE,	   &skipper.base};
-	Buffer buffer;
-
-	if (scan->may_tidy && ki_retire)
-		skipper.base.unsummarised = &scan->tidier.page_end;
-	buffer = ki_descend(&descent);
+	Buffer buffer = ki_descend(&descent);
 
 	if (skipper.base.moved)
 		visit->cursor->state = KI_CURSOR_AT;
-	if (skipper.base.unsummarised_level > 0)
-		ki_plan_summary(&scan->tidier, skipper.base.unsummarised_level);
-	if (BufferIsValid(buffer))
-		visit->spot = skipper.base.moved ?
-						  search_from_near_end(visit, BufferGetPage(buffer)) :
-						  ki_leaf_search(scan->index, BufferGetPage(buffer),
-										 &visit->key);
+	visit->spot =
+		skipper.base.moved ?
+			search_from_near_end(visit, BufferGetPage(buffer)) :
+			ki_leaf_search(scan->index, BufferGetPage(buffer), &visit->key);
 	return buffer;
 }
 

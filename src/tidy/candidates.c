@@ -27,27 +27,21 @@ ki_add_candidate(KiCandidates *candidates, const KiIndex *index, Page page,
 					  stored->ip_posid & KI_MARK_BITS, 0};
 }
 
+/* This may leave a page of the visibility map pinned: see ki_tidier_unpin. */
 bool
 ki_is_all_visible(KiTidier *tidier, BlockNumber block)
 {
 	return VM_ALL_VISIBLE(tidier->heap, block, &tidier->map_buffer);
 }
 
-/* Would this TID deserve a mark?  The caller holds its leaf, in any mode. */
+/* True if this TID deserves a mark.  It reads the heap unless all is visible. */
 bool
 ki_sample_row(KiTidier *tidier, ItemPointerData tid)
 {
-	BlockNumber block = ItemPointerGetBlockNumber(&tid);
-	Buffer buffer;
-	bool over;
-
-	if (ki_is_all_visible(tidier, block))
+	if (ki_is_all_visible(tidier, ItemPointerGetBlockNumber(&tid)))
 		return false;
-	buffer = ReadBuffer(tidier->heap, block);
-	over = ki_chain_is_deleted(tidier->heap, buffer,
-							   ItemPointerGetOffsetNumber(&tid));
-	ReleaseBuffer(buffer);
-	return over;
+	ki_budget_spend(&tidier->budget, 1);
+	return ki_row_is_deleted(tidier->heap, ki_tid_number(&tid));
 }
 
 static bool
@@ -64,8 +58,9 @@ has_duplicate(const KiIndex *index, Page page, OffsetNumber offset,
 }
 
 /*
- * Candidates the whole of a locked leaf, or just the keys that it has more than
- * once.  Retired TIDs count only if some of them may have died since.
+ * Makes candidates of all the TIDs of a locked leaf, or of those whose key it has
+ * more than once.  Retired TIDs are included only if the heap could show some of
+ * them to be dead, while the page's horizon cannot yet show that for all.
  */
 void
 ki_collect_candidates(KiCandidates *candidates, KiTidier *tidier, Page page,
@@ -75,8 +70,9 @@ ki_collect_candidates(KiCandidates *candidates, KiTidier *tidier, Page page,
 	bool with_retired =
 		ki_xid_is_removable(tidier->heap, ki_tail(page)->kpt_horizon.lowest) &&
 		!ki_horizon_is_removable(tidier, page);
-	uint16 excusing_marks = with_retired ? KI_MARK_DEAD : KI_MARK_BITS;
+	uint16 known_marks = with_retired ? KI_MARK_DEAD : KI_MARK_BITS;
 
+	AssertPageLocked(page);
 	candidates->count = 0;
 	for (KiSpot spot = {KI_FIRST_ITEM, 0}; spot.offset < ki_page_end(page);
 		 spot.offset++)
@@ -89,7 +85,7 @@ ki_collect_candidates(KiCandidates *candidates, KiTidier *tidier, Page page,
 		{
 			const ItemPointerData *tid = ki_entry_tid(entry, spot.slot);
 
-			if (!(tid->ip_posid & excusing_marks) &&
+			if (!(tid->ip_posid & known_marks) &&
 				!ki_is_all_visible(tidier,
 								   ItemPointerGetBlockNumberNoCheck(tid)))
 				ki_add_candidate(candidates, index, page, entry, spot);

@@ -6,12 +6,13 @@
  */
 #include "postgres.h"
 
+#include "access/xlog.h"
+
 #include "base/observer.h"
 #include "base/settings.h"
 #include "base/stop_point.h"
 #include "tidy/tidy.h"
 #include "tree/merge.h"
-#include "tree/summary.h"
 #include "wal/change.h"
 
 /*
@@ -21,8 +22,8 @@
 #define REMOVAL_BATCH 32
 #define REMOVAL_SPACE (KI_PAGE_CAPACITY / 8)
 
-/* Fruitless heap blocks in a row after which guessing stops. */
-#define GUESSING_PATIENCE 12
+/* Guessing stops after this many heap blocks in a row with no deleted row. */
+#define GUESSING_MISS_LIMIT 12
 
 /* One edit in the making, with the counts that the leaf will have. */
 typedef struct Plan
@@ -41,9 +42,9 @@ ki_tidier_init(KiTidier *tidier, const KiIndex *index, Relation heap)
 	tidier->index = index;
 	tidier->heap = heap;
 	tidier->map_buffer = InvalidBuffer;
-	tidier->nkilled = tidier->nretired = tidier->nremoved = tidier->nmerged =
-		0;
-	tidier->follow_up = KI_FOLLOW_UP_NONE;
+	tidier->budget = KI_UNLIMITED_BUDGET;
+	tidier->totals = (KiTidyTotals){0};
+	tidier->follow_up.kind = KI_FOLLOW_UP_NONE;
 }
 
 /* Drops the tidier's one pin.  It can still be used afterwards. */
@@ -55,7 +56,10 @@ ki_tidier_unpin(KiTidier *tidier)
 	tidier->map_buffer = InvalidBuffer;
 }
 
-/* Could all that the page's horizon covers be marked dead, unseen? */
+/*
+ * True if every deleter on this page is older than all snapshots, so that its
+ * retired entries can be killed without reading the heap.
+ */
 bool
 ki_horizon_is_removable(const KiTidier *tidier, Page page)
 {
@@ -72,8 +76,9 @@ can_kill_retired(const KiTidier *tidier, Page page)
 }
 
 /*
- * Dead marks may come from a former primary, which knew nothing of the
- * snapshots that have lived through our promotion.  So we ask again.
+ * True if a leaf with this many dead TIDs should have them removed.  Dead marks
+ * may come from a former primary, which knew nothing of the snapshots that have
+ * lived through our promotion, so their highest deleter is checked again.
  */
 static bool
 should_remove(const KiTidier *tidier, Page page, int dead, uint64 dead_xid,
@@ -88,24 +93,6 @@ should_remove(const KiTidier *tidier, Page page, int dead, uint64 dead_xid,
 		   ki_xid_is_removable(tidier->heap, dead_xid);
 }
 
-static void
-plan_follow_up(KiTidier *tidier, Page page, KiFollowUp follow_up)
-{
-	if (ki_page_is_root(page))
-		return;
-	tidier->follow_up = follow_up;
-	tidier->level = 0;
-	ki_position_at_page_end(&tidier->page_end, tidier->index, page);
-}
-
-/* Plans a summary for the internal page that ends at tidier->page_end. */
-void
-ki_plan_summary(KiTidier *tidier, int level)
-{
-	tidier->follow_up = KI_FOLLOW_UP_SUMMARISE;
-	tidier->level = level;
-}
-
 static bool
 should_summarise(const KiTidier *tidier, Page page)
 {
@@ -114,23 +101,28 @@ should_summarise(const KiTidier *tidier, Page page)
 		   !ki_horizon_is_removable(tidier, page);
 }
 
-/*
- * Looks at a leaf under any lock, and plans the follow-up that it is due.
- * Returns whether ki_tidy_leaf would change it even with no candidates.
- */
+/* True if ki_tidy_leaf would change this locked leaf even with no candidates. */
 bool
-ki_leaf_needs_tidying(KiTidier *tidier, Page page)
+ki_leaf_needs_tidying(const KiTidier *tidier, Page page)
 {
 	const KiPageTail *tail = ki_tail(page);
 
-	if (ki_page_count(page) == 0 && ki_reclaim)
-		plan_follow_up(tidier, page, KI_FOLLOW_UP_MERGE_EMPTY);
-	if (tail->kpt_marked == 0)
-		return false;
-	if (should_summarise(tidier, page))
-		plan_follow_up(tidier, page, KI_FOLLOW_UP_SUMMARISE);
-	return can_kill_retired(tidier, page) ||
-		   should_remove(tidier, page, tail->kpt_dead, tail->kpt_dead_xid, 0);
+	AssertPageLocked(page);
+	return tail->kpt_marked > 0 && (can_kill_retired(tidier, page) ||
+									should_remove(tidier, page, tail->kpt_dead,
+												  tail->kpt_dead_xid, 0));
+}
+
+/* What a locked leaf still lacks from earlier tidying: a merge or a summary. */
+KiFollowUpKind
+ki_follow_up_due(const KiTidier *tidier, Page page)
+{
+	AssertPageLocked(page);
+	if (ki_page_nitems(page) == 0 && ki_reclaim)
+		return KI_FOLLOW_UP_MERGE_EMPTY;
+	if (ki_tail(page)->kpt_marked > 0 && should_summarise(tidier, page))
+		return KI_FOLLOW_UP_SUMMARISE;
+	return KI_FOLLOW_UP_NONE;
 }
 
 static void
@@ -151,9 +143,10 @@ plan_killing_retired(Plan *plan, const KiTidier *tidier, Page page)
 }
 
 static void
-plan_marks(Plan *plan, const KiCandidate *candidates, int count,
-		   KiNewDeleters deleters)
+plan_marks(Plan *plan, const KiCandidate *candidates, int count)
 {
+	KiNewDeleters deleters = ki_new_deleters(candidates, count);
+
 	for (int i = 0; i < count; i++)
 	{
 		uint16 added = candidates[i].deserved & ~candidates[i].marks;
@@ -173,7 +166,7 @@ plan_marks(Plan *plan, const KiCandidate *candidates, int count,
 }
 
 static void
-carry_out(const Plan *plan, KiTidier *tidier, Buffer buffer, bool remove)
+apply_plan(const Plan *plan, KiTidier *tidier, Buffer buffer, bool remove)
 {
 	int flags = plan->flags | (remove ? KI_EDIT_FLAG_REMOVE_DEAD : 0);
 	bool remove_all =
@@ -198,8 +191,8 @@ keep_count(KiTidier *tidier, KiEvent event, int64 *total, int amount)
 }
 
 static void
-account_for(const Plan *plan, KiTidier *tidier, const KiPageTail *before,
-			Page page)
+report_changes(const Plan *plan, KiTidier *tidier, const KiPageTail *before,
+			   int count_before, Page page)
 {
 	int retired = 0;
 
@@ -207,11 +200,11 @@ account_for(const Plan *plan, KiTidier *tidier, const KiPageTail *before,
 		retired += !(plan->body.edit.kte_spots[i].slot & KI_MARK_DEAD);
 	ki_observe(tidier->index->rel, KI_EVENT_FOUND,
 			   plan->marked - before->kpt_marked);
-	keep_count(tidier, KI_EVENT_RETIRED, &tidier->nretired, retired);
-	keep_count(tidier, KI_EVENT_KILLED, &tidier->nkilled,
+	keep_count(tidier, KI_EVENT_RETIRED, &tidier->totals.retired, retired);
+	keep_count(tidier, KI_EVENT_KILLED, &tidier->totals.killed,
 			   plan->dead - before->kpt_dead);
-	keep_count(tidier, KI_EVENT_REMOVED, &tidier->nremoved,
-			   before->kpt_count - ki_page_count(page));
+	keep_count(tidier, KI_EVENT_REMOVED, &tidier->totals.removed,
+			   count_before - ki_page_count(page));
 	if (ki_observer != NULL && ki_tail(page)->kpt_marked > 0)
 		ki_observer->needs_visit(tidier->index->rel, ki_page_block(page));
 }
@@ -219,8 +212,8 @@ account_for(const Plan *plan, KiTidier *tidier, const KiPageTail *before,
 /*
  * Asks the heap about the candidates, and makes all the marks and removals that
  * are due as one change.  The leaf is locked exclusively, and has been since
- * the candidates, each at most once, were read from it.  They come back sorted by
- * TID; their spots may no longer hold.  Returns how many deserve a mark.
+ * the candidates, each at most once, were read from it.  They come back sorted
+ * by TID, and their spots may no longer hold.  Returns how many deserve a mark.
  */
 int
 ki_tidy_leaf(KiTidier *tidier, Buffer buffer, KiCandidate *candidates,
@@ -228,48 +221,51 @@ ki_tidy_leaf(KiTidier *tidier, Buffer buffer, KiCandidate *candidates,
 {
 	Page page = BufferGetPage(buffer);
 	KiPageTail before = *ki_tail(page);
-	int patience = (options & KI_TIDY_GUESSING) ? GUESSING_PATIENCE : INT_MAX;
+	int count_before = ki_page_count(page);
 	int hits = 0;
 	Plan plan;
 	bool remove;
 
-	Assert(count <= KI_MAX_LEAF_TIDS);
-	before.kpt_count = ki_page_count(page);
+	AssertBufferExclusive(buffer);
+	Assert(ki_page_is_leaf(page) && count <= KI_MAX_LEAF_TIDS);
+	Assert(!RecoveryInProgress());
+
 	plan_killing_retired(&plan, tidier, page);
-	plan_marks(&plan, candidates, count,
-			   ki_check_candidates(tidier->heap, candidates, count, patience));
+	ki_sort_candidates(candidates, count);
+	if (!(options & KI_TIDY_CHECKED))
+		ki_check_candidates(tidier->heap, candidates, count, &tidier->budget,
+							(options & KI_TIDY_GUESSING) ?
+								GUESSING_MISS_LIMIT :
+								KI_NO_MISS_LIMIT);
+	plan_marks(&plan, candidates, count);
 	for (int i = 0; i < count; i++)
 		hits += candidates[i].deserved != 0;
 
 	remove = should_remove(tidier, page, plan.dead, plan.dead_xid, options);
 	if (!remove && plan.flags == 0 && plan.nspots == 0)
 		return hits;
-	carry_out(&plan, tidier, buffer, remove);
-	account_for(&plan, tidier, &before, page);
+	apply_plan(&plan, tidier, buffer, remove);
+	report_changes(&plan, tidier, &before, count_before, page);
 
-	/* A leaf that is retired bit by bit is likely to be taking inserts. */
+	/*
+	 * A leaf whose entries are retired a few at a time is probably taking
+	 * inserts, each of which would have to clear a summary again.
+	 */
 	if (remove && ki_page_is_sparse(tidier->index, page))
-		plan_follow_up(tidier, page, KI_FOLLOW_UP_MERGE);
-	else if (2 * plan.nspots >= before.kpt_count &&
-			 should_summarise(tidier, page))
-		plan_follow_up(tidier, page, KI_FOLLOW_UP_SUMMARISE);
+		ki_plan_follow_up(&tidier->follow_up, KI_FOLLOW_UP_MERGE,
+						  tidier->index, page);
+	else if (2 * plan.nspots >= count_before && should_summarise(tidier, page))
+		ki_plan_follow_up(&tidier->follow_up, KI_FOLLOW_UP_SUMMARISE,
+						  tidier->index, page);
 	return hits;
 }
 
-/* The caller holds no lock on any page.  This gives way to busy ones. */
+/* Runs the follow-up that is planned, if any.  The caller holds no page. */
 void
 ki_tidy_follow_up(KiTidier *tidier)
 {
-	KiFollowUp follow_up = tidier->follow_up;
-
-	tidier->follow_up = KI_FOLLOW_UP_NONE;
-	if (follow_up == KI_FOLLOW_UP_SUMMARISE)
-		ki_summarise(tidier->index, &tidier->page_end, tidier->level);
-	else if (follow_up != KI_FOLLOW_UP_NONE)
-		tidier->nmerged +=
-			ki_merge(tidier->index, &tidier->page_end,
-					 KI_MERGE_NO_WAIT |
-						 (follow_up == KI_FOLLOW_UP_MERGE_EMPTY ?
-							  KI_MERGE_INSIST :
-							  0));
+	if (tidier->follow_up.kind != KI_FOLLOW_UP_NONE)
+		tidier->totals.merged +=
+			ki_run_follow_up(&tidier->follow_up, tidier->index,
+							 &tidier->budget);
 }

@@ -28,7 +28,8 @@ typedef struct Merger
 	const KiIndex *index;
 	KiKey key; /* a backward descent finds the page that we work on */
 	int lock;
-	bool insist;
+	bool insist; /* free an empty page even by copying a full one over it */
+	KiBudget *budget;
 	int nfreed;
 } Merger;
 
@@ -37,6 +38,7 @@ typedef struct Attempt
 {
 	BlockNumber freed; /* or InvalidBlockNumber */
 	bool parent_is_sparse;
+	bool parent_is_small; /* it had two children at most */
 	bool only_child;
 } Attempt;
 
@@ -47,9 +49,9 @@ merged_limit(const KiIndex *index)
 		   100;
 }
 
-/* Has the page as little on it as a page can have? */
+/* True for a leaf with no entry, and for an internal page with one child. */
 static bool
-is_hollow(Page page)
+is_empty(Page page)
 {
 	return ki_page_nitems(page) <= (ki_page_is_leaf(page) ? 0 : 1);
 }
@@ -57,11 +59,14 @@ is_hollow(Page page)
 bool
 ki_page_is_sparse(const KiIndex *index, Page page)
 {
-	return is_hollow(page) ||
+	return is_empty(page) ||
 		   ki_page_used_space(page) < merged_limit(index) / 2;
 }
 
-/* The left high key goes, but above the leaves it becomes a downlink's key. */
+/*
+ * The space that two siblings would take as one page.  The left high key is
+ * dropped from a leaf, but on an internal page it becomes a downlink's key.
+ */
 static int
 merged_space(const KiIndex *index, Page left, Page right)
 {
@@ -73,7 +78,7 @@ merged_space(const KiIndex *index, Page left, Page right)
 		   KI_ITEM_SPACE(saved);
 }
 
-/* "subject" is the one of the two that we came about. */
+/* "subject" is the one of the two pages that the caller found to be sparse. */
 static bool
 is_worth_merging(const Merger *merger, Page left, Page right, Page subject)
 {
@@ -82,8 +87,7 @@ is_worth_merging(const Merger *merger, Page left, Page right, Page subject)
 	if (!ki_page_is_sparse(merger->index, subject) || space > KI_PAGE_CAPACITY)
 		return false;
 	return space <= merged_limit(merger->index) ||
-		   ki_page_nitems(right) == 0 ||
-		   (merger->insist && is_hollow(subject));
+		   ki_page_nitems(right) == 0 || (merger->insist && is_empty(subject));
 }
 
 /* Ends a change in which the page in "freed" has moved to block "heir". */
@@ -114,6 +118,9 @@ absorb_right(Merger *merger, Buffer parent, OffsetNumber offset, Buffer left,
 	KiChange change;
 	bool permitted;
 
+	AssertBufferExclusive(parent);
+	AssertBufferExclusive(left);
+	AssertBufferExclusive(right);
 	if (!ki_page_is_rightmost(page))
 	{
 		neighbour = ki_lock_right(index, page, merger->lock);
@@ -211,7 +218,10 @@ collapse_root(Merger *merger, Buffer root)
 	return freed;
 }
 
-/* Merging leftward comes first, since it copies the sparse page itself. */
+/*
+ * Tries to merge the page of this level with either sibling.  The left one comes
+ * first, since it is then the sparse page that is copied and logged.
+ */
 static Attempt
 attempt_merge(Merger *merger, int level)
 {
@@ -226,6 +236,7 @@ attempt_merge(Merger *merger, int level)
 		return attempt;
 	page = BufferGetPage(parent);
 	offset = ki_choose_child(index, page, &merger->key, true);
+	attempt.parent_is_small = ki_page_nitems(page) <= 2;
 	attempt.only_child = ki_page_nitems(page) == 1;
 	attempt.parent_is_sparse =
 		!ki_page_is_root(page) && ki_page_is_sparse(index, page);
@@ -257,38 +268,66 @@ merge_level(Merger *merger, int level)
 {
 	bool merged = false;
 
-	for (;;)
+	while (!ki_budget_is_spent(merger->budget))
 	{
+		int64 before = ki_buffer_accesses();
 		Attempt attempt = attempt_merge(merger, level);
+		bool freed = attempt.freed != InvalidBlockNumber;
 
+		ki_budget_spend(merger->budget, ki_buffer_accesses() - before);
 		CHECK_FOR_INTERRUPTS();
-		if (attempt.freed != InvalidBlockNumber)
-			merged = true;
-		else if (!attempt.parent_is_sparse ||
-				 !(merged || attempt.only_child) ||
-				 !merge_level(merger, level + 1))
-			return merged;
+		merged |= freed;
+
+		/* A scan that passes along the leaves will come to the next itself. */
+		if (freed && (merger->insist || level > 0 || attempt.parent_is_small))
+			continue;
+		if (!attempt.parent_is_sparse || !(merged || attempt.only_child) ||
+			!merge_level(merger, level + 1))
+			break;
 	}
+	return merged;
 }
 
-/*
- * Merges the leaf that ends at this position, if it is still sparse, and the
- * pages above as they become so.  The caller holds no lock on any page.
- * Returns the number of pages freed.
- */
-int
-ki_merge(const KiIndex *index, const KiPosition *leaf_end, int options)
+static int
+merge_leaf(const KiIndex *index, const KiPosition *leaf_end, int lock,
+		   bool insist, KiBudget *budget)
 {
 	Merger merger;
 
+	AssertNoPageLocked();
 	merger.index = index;
 	ki_key_from_position(&merger.key, index, leaf_end);
-	merger.lock =
-		KI_EXCLUSIVE | ((options & KI_MERGE_NO_WAIT) ? KI_NO_WAIT : 0);
-	merger.insist = (options & KI_MERGE_INSIST) != 0;
+	merger.lock = lock;
+	merger.insist = insist;
+	merger.budget = budget;
 	merger.nfreed = 0;
 
 	ki_stop_point("merge-begin");
 	merge_level(&merger, 0);
 	return merger.nfreed;
+}
+
+/*
+ * Merges the leaf that ends at this position, if it is still sparse, and the
+ * pages above as they become so.  The caller holds no page.  Returns the number
+ * of pages freed.
+ */
+int
+ki_merge(const KiIndex *index, const KiPosition *leaf_end)
+{
+	KiBudget budget = KI_UNLIMITED_BUDGET;
+
+	return merge_leaf(index, leaf_end, KI_EXCLUSIVE, true, &budget);
+}
+
+/*
+ * Like ki_merge, but gives way to busy locks and stops when the budget is spent.
+ * Only with "insist" does it copy a full page in order to free an empty one.
+ */
+int
+ki_merge_in_passing(const KiIndex *index, const KiPosition *leaf_end,
+					bool insist, KiBudget *budget)
+{
+	return merge_leaf(index, leaf_end, KI_EXCLUSIVE | KI_NO_WAIT, insist,
+					  budget);
 }

@@ -24,7 +24,7 @@ typedef enum Outcome
 typedef struct Attempt
 {
 	const KiDescent *descent;
-	bool coupled;
+	bool coupled;  /* is each parent kept until its child is locked? */
 	Buffer buffer; /* locked, unless the attempt has failed */
 
 	/* The low boundary of that page.  Only backward skipping needs it. */
@@ -32,6 +32,9 @@ typedef struct Attempt
 
 	/* Has skipping forward made the key that very boundary? */
 	bool at_low_boundary;
+
+	/* Going backward, is the skipper's limit at or above the low boundary? */
+	bool limit_is_inside;
 } Attempt;
 
 static int
@@ -63,7 +66,10 @@ ki_move_right(const KiIndex *index, Buffer buffer, const KiKey *key,
 	return buffer;
 }
 
-/* The root's level, and so the lock that it needs, is not known beforehand. */
+/*
+ * Locks the root.  Its level is not known beforehand, so if it turns out to be
+ * the page that is wanted, we may have to lock it again in another mode.
+ */
 static Outcome
 start_at_root(Attempt *attempt)
 {
@@ -102,8 +108,13 @@ step_down(Attempt *attempt, OffsetNumber offset)
 	int lock = lock_for_level(descent, level);
 	Buffer child;
 
-	if (attempt->low_boundary != NULL && offset > KI_FIRST_ITEM)
+	if (attempt->low_boundary != NULL && level > 0 && offset > KI_FIRST_ITEM)
+	{
 		ki_position_at_separator(attempt->low_boundary, index, page, offset);
+		attempt->limit_is_inside =
+			ki_compare_separator(index, page, descent->skipper->limit,
+								 offset) >= 0;
+	}
 
 	if (attempt->coupled)
 	{
@@ -149,50 +160,60 @@ move_key_to_separator(const KiDescent *descent, Page page, OffsetNumber offset)
 	adopt_position(descent);
 }
 
-/* Moves the key out of a page that has nothing more for us, and lets it go. */
+/*
+ * Moves the key past the end of the locked page, and releases that.  The limit
+ * lies beyond the page, so it has a sibling on that side.
+ */
 static Outcome
 skip_rest_of_page(Attempt *attempt)
 {
 	const KiDescent *descent = attempt->descent;
-	KiSkipper *skipper = descent->skipper;
-	Page page = BufferGetPage(attempt->buffer);
 
-	if (skipper->unsummarised != NULL && ki_page_is_all_marked(page) &&
-		!ki_page_is_summarised(page) && !ki_page_is_root(page))
-	{
-		skipper->unsummarised_level = ki_tail(page)->kpt_level;
-		ki_position_at_page_end(skipper->unsummarised, descent->index, page);
-	}
-
-	if (descent->backward ? ki_page_is_leftmost(page) :
-							ki_page_is_rightmost(page))
-		skipper->exhausted = true;
-	else if (!descent->backward)
-		move_key_to_separator(descent, page, KI_HIGH_KEY);
+	if (!descent->backward)
+		move_key_to_separator(descent, BufferGetPage(attempt->buffer),
+							  KI_HIGH_KEY);
 	else
 	{
-		ki_position_copy(skipper->position, attempt->low_boundary);
+		ki_position_copy(descent->skipper->position, attempt->low_boundary);
 		adopt_position(descent);
 	}
-
 	UnlockReleaseBuffer(attempt->buffer);
 	attempt->buffer = InvalidBuffer;
-	return skipper->exhausted ? DESCENT_ENDED : DESCENT_KEY_MOVED;
+	return DESCENT_KEY_MOVED;
 }
 
-/* The nearest downlink without a summary, or the offset just off the page. */
+/*
+ * The downlink under which the skipper's limit lies, but none before "start".
+ * If the limit is beyond the page, returns the offset just off that end.
+ */
 static OffsetNumber
-next_unsummarised(Page page, OffsetNumber offset, bool backward)
+find_limit(const Attempt *attempt, Page page, OffsetNumber start)
 {
-	OffsetNumber stop = backward ? KI_HIGH_KEY : ki_page_end(page);
+	const KiDescent *descent = attempt->descent;
+	const KiKey *limit = descent->skipper->limit;
+	OffsetNumber offset;
 
+	if (descent->backward && !attempt->limit_is_inside)
+		return KI_HIGH_KEY;
+	if (!descent->backward &&
+		ki_key_is_past_page(descent->index, page, limit, true))
+		return ki_page_end(page);
+	offset = ki_choose_child(descent->index, page, limit, !descent->backward);
+	return descent->backward ? Min(offset, start) : Max(offset, start);
+}
+
+/* The nearest downlink from "offset" on that has no summary, or else "stop". */
+static OffsetNumber
+next_unsummarised(Page page, OffsetNumber offset, OffsetNumber stop)
+{
 	if (ki_page_is_all_marked(page))
 		return stop;
 	while (offset != stop && ki_has_summary_at(page, offset))
-		offset += backward ? -1 : 1;
+		offset += offset < stop ? 1 : -1;
 	return offset;
 }
 
+/* Skips the summarised downlinks of the locked page, from "start" on. */
 static Outcome
 skip_and_step_down(Attempt *attempt, OffsetNumber start)
 {
@@ -200,8 +221,11 @@ skip_and_step_down(Attempt *attempt, OffsetNumber start)
 	KiSkipper *skipper = descent->skipper;
 	Page page = BufferGetPage(attempt->buffer);
 	bool backward = descent->backward;
-	OffsetNumber offset = next_unsummarised(page, start, backward);
+	OffsetNumber offset =
+		next_unsummarised(page, start, find_limit(attempt, page, start));
 
+	if (offset == start)
+		return step_down(attempt, start);
 	if (skipper->skipped != NULL)
 		skipper->skipped(skipper, page, backward ? offset + 1 : start,
 						 backward ? start + 1 : offset);
@@ -221,6 +245,7 @@ attempt_descent(Attempt *attempt)
 	Outcome outcome = start_at_root(attempt);
 
 	attempt->at_low_boundary = false;
+	attempt->limit_is_inside = true;
 	while (outcome == DESCENT_GOES_ON)
 	{
 		Page page = BufferGetPage(attempt->buffer);
@@ -245,21 +270,17 @@ attempt_descent(Attempt *attempt)
 
 /*
  * Returns the page, pinned and locked.  Returns InvalidBuffer if the tree has
- * no such level, if the skipper is exhausted, or if we would have had to wait
- * and may not.  A caller that holds a page must pass KI_NO_WAIT.
+ * no such level, or if we would have had to wait and may not.  A caller that holds a page must pass KI_NO_WAIT.
  */
 Buffer
 ki_descend(const KiDescent *descent)
 {
 	KiPosition low_boundary;
-	Attempt attempt = {descent, false, InvalidBuffer, NULL, false};
+	Attempt attempt = {.descent = descent, .buffer = InvalidBuffer};
 	uint64 steps = 0;
 
 	if (descent->skipper != NULL && descent->backward)
-	{
 		attempt.low_boundary = &low_boundary;
-		ki_position_at_edge(&low_boundary, KI_TID_BEFORE_ALL);
-	}
 
 	for (;;)
 	{

@@ -4,6 +4,9 @@
  *
  * A freed page can be used again at once, since stale links to it no longer
  * match.  The free space map is only a hint; VACUUM puts it right.
+ *
+ * The map grows when the index does, and at no other time.  Freeing a page is
+ * upkeep, and must not fail because the disk is full.
  */
 #include "postgres.h"
 
@@ -13,22 +16,40 @@
 
 #include "base/observer.h"
 #include "base/stop_point.h"
+#include "compat/free_space.h"
 #include "tree/space.h"
 
 /* How many unusable pages we take from the map before we extend the file. */
 #define MAX_PASSED_OVER 8
+
+/*
+ * Keeps VACUUM from beginning a pass over the index.  Returns false if one is
+ * under way, or if the lock table is full.  It never waits, so the caller may
+ * hold pages.
+ */
+bool
+ki_try_hold_off_vacuum(const KiIndex *index)
+{
+	return ki_try_lock_page(index->rel, KI_META_BLOCK, ShareLock);
+}
+
+void
+ki_let_vacuum_in(const KiIndex *index)
+{
+	UnlockPage(index->rel, KI_META_BLOCK, ShareLock);
+}
 
 /* May what is on the locked page "from" move to that block?  Never waits. */
 bool
 ki_permit_move(const KiIndex *index, KiMovePermit *permit, Page from,
 			   BlockNumber to)
 {
+	AssertPageExclusive(from);
 	if (to > ki_page_block(from) || !ki_page_is_leaf(from) ||
 		ki_page_nitems(from) == 0)
 		return true;
 	if (!permit->held)
-		permit->held =
-			ConditionalLockPage(index->rel, KI_META_BLOCK, ShareLock);
+		permit->held = ki_try_hold_off_vacuum(index);
 	return permit->held;
 }
 
@@ -36,7 +57,7 @@ void
 ki_end_move(const KiIndex *index, KiMovePermit *permit)
 {
 	if (permit->held)
-		UnlockPage(index->rel, KI_META_BLOCK, ShareLock);
+		ki_let_vacuum_in(index);
 	permit->held = false;
 }
 
@@ -44,6 +65,7 @@ ki_end_move(const KiIndex *index, KiMovePermit *permit)
 void
 ki_forbid_moves_down(const KiIndex *index)
 {
+	AssertNoPageLocked();
 	LockPage(index->rel, KI_META_BLOCK, ExclusiveLock);
 }
 
@@ -53,10 +75,23 @@ ki_allow_moves_down(const KiIndex *index)
 	UnlockPage(index->rel, KI_META_BLOCK, ExclusiveLock);
 }
 
-/* Makes a free page findable. */
+/* Makes sure that this block, and all before it, can be offered once free. */
+void
+ki_extend_free_space_map(const KiIndex *index, BlockNumber block)
+{
+	if (!ki_free_space_map_covers(index->rel, block))
+		RecordUsedIndexPage(index->rel, block);
+}
+
+/*
+ * Makes a free page findable.  If the map does not reach that far, as after a
+ * promotion, the page waits for a VACUUM that comes after the index has grown.
+ */
 void
 ki_offer_page(const KiIndex *index, BlockNumber block)
 {
+	if (!ki_free_space_map_covers(index->rel, block))
+		return;
 	RecordFreeIndexPage(index->rel, block);
 	FreeSpaceMapVacuumRange(index->rel, block, block + 1);
 }
@@ -126,6 +161,7 @@ ki_allocate_page(const KiIndex *index, KiMovePermit *permit, Page from,
 	{
 		ki_stop_point("allocate-before-extend");
 		buffer = ki_extend_relation(index->rel);
+		ki_extend_free_space_map(index, BufferGetBlockNumber(buffer));
 	}
 	ki_stop_point("allocate-after");
 

@@ -180,7 +180,7 @@ merge_sparse_leaves(Pass *pass)
 		ki_position_at_page_end(&leaf_end, pass->index, BufferGetPage(buffer));
 		UnlockReleaseBuffer(buffer);
 
-		freed = ki_merge(pass->index, &leaf_end, KI_MERGE_INSIST);
+		freed = ki_merge(pass->index, &leaf_end);
 		pass->stats->pages_newly_deleted += freed;
 		pass->stats->pages_free += freed;
 	}
