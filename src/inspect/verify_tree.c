@@ -14,6 +14,7 @@
 #include "utils/memutils.h"
 
 #include "base/stop_point.h"
+#include "format/disorder.h"
 #include "format/meta.h"
 #include "inspect/verify.h"
 #include "tree/search.h"
@@ -226,8 +227,8 @@ check_low_boundary(const Walk *walk, const KiKey *key, Page page)
 	/* An entry may equal the boundary, but no child's range is empty. */
 	if (first < ki_page_end(page) &&
 		ki_compare_separator(index, page, key, first) >= (leaf ? 1 : 0))
-		ki_report_damage(index, ki_page_block(page),
-						 "item %d is before its low boundary", first);
+		ki_report_disorder(index, ki_page_block(page),
+						   "item %d is before its low boundary", first);
 }
 
 static void
@@ -363,8 +364,8 @@ check_missed_block(Walk *walk, BlockNumber block)
 	}
 	check_contents(walk, page);
 	if (is_lost(walk, page))
-		ki_report_damage(walk->index, block,
-						 "it is in use but not in the tree");
+		ki_report_disorder(walk->index, block,
+						   "it is in use but not in the tree");
 }
 
 /* Only the LSN and the checksum can differ from a new metapage's. */
