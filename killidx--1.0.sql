@@ -292,7 +292,7 @@ SET search_path = pg_catalog, pg_temp SET jit = off AS $$
     WHERE this.indexrelid = index AND am.amname = method AND other.indisvalid
       AND pg_get_expr(other.indpred, indrelid) IS NOT DISTINCT FROM
           pg_get_expr(this.indpred, indrelid)
-      AND @extschema@.killidx_internal_columns(other.indexrelid) =
+      AND @extschema@.killidx_internal_columns(other.indexrelid::regclass) =
           @extschema@.killidx_internal_columns(index)
 $$;
 
@@ -560,7 +560,8 @@ WITH measured AS (
                 ELSE format('in partition %s, %s', tbl, reason) END AS reason
     FROM judged, coalesce(pg_partition_root(leaf), leaf::regclass) root
     WHERE reason <> '' AND NOT EXISTS (
-        SELECT FROM @extschema@.killidx_internal_equivalents(leaf, 'killidx'))
+        SELECT FROM @extschema@.killidx_internal_equivalents(leaf::regclass,
+                                                             'killidx'))
     ORDER BY root, churn DESC, leaf
 )
 SELECT root AS index, i.indrelid::regclass AS table_name,
