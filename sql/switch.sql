@@ -1,4 +1,4 @@
--- killidx_switch_commands() and killidx_candidates; the commands are really run.
+-- killidx_switch_commands(); the commands are really run.
 \set ECHO none
 \getenv srcdir PG_ABS_SRCDIR
 \i :srcdir/sql/include/plans.sql
@@ -150,48 +150,69 @@ SELECT killidx_switch_commands('t', 'killidx');
 SELECT killidx_switch_commands('pg_class_oid_index', 'killidx');
 DROP TABLE t;
 
--- Candidates: each reason, beside tables that are calm.
-CREATE TABLE calm (id int4 PRIMARY KEY) WITH (autovacuum_enabled = off);
-CREATE TABLE hot (id int4 PRIMARY KEY, v int4) WITH (autovacuum_enabled = off, fillfactor = 30);
-CREATE TABLE dead (id int4 PRIMARY KEY) WITH (autovacuum_enabled = off);
-CREATE TABLE emptied (id int4) WITH (autovacuum_enabled = off);
-CREATE TABLE p (a int4, b int4) PARTITION BY LIST (a);
-CREATE TABLE p1 PARTITION OF p FOR VALUES IN (1) WITH (autovacuum_enabled = off);
-CREATE TABLE p2 PARTITION OF p FOR VALUES IN (2) WITH (autovacuum_enabled = off);
-CREATE INDEX emptied_id ON emptied (id);
-CREATE INDEX p_b ON p (b);
-INSERT INTO calm SELECT generate_series(1, 20000);
-INSERT INTO hot SELECT generate_series(1, 2000), 0;
-INSERT INTO dead SELECT generate_series(1, 20000);
-INSERT INTO emptied SELECT generate_series(1, 60000);
-INSERT INTO p SELECT 1 + n % 2, n FROM generate_series(1, 8000) n;
-UPDATE hot SET v = 1;
-DELETE FROM dead WHERE id + 0 <= 15000;
-DELETE FROM emptied WHERE id + 0 > 10;
-DELETE FROM p2 WHERE b + 0 <= 4000;
-SET enable_seqscan = off;
-SET enable_bitmapscan = off;
-SELECT count(*) FROM calm WHERE id > 0;
-SELECT id FROM dead ORDER BY id LIMIT 1;
-RESET enable_seqscan;
-SELECT pg_stat_force_next_flush();
+-- A predicate that is printed differently once it has been parsed again does not
+-- hide a finished copy, but another predicate under the copy's name is no copy.
+CREATE TABLE t (a int4, v varchar);
+CREATE INDEX t_a ON t (a) WHERE a BETWEEN 1 AND 9 AND v IN ('x', 'y');
+CREATE INDEX t_a_killidx ON t USING killidx (a) WHERE a BETWEEN 1 AND 9 AND v IN ('x', 'z');
+SELECT (killidx_switch_commands('t_a', 'killidx'))[1] \gexec
+SELECT unnest(killidx_switch_commands('t_a', 'killidx')) \gexec
+SELECT indexname, indexdef ~ 'USING killidx' AS killidx, indexdef ~ $$'y'$$ AS has_y
+FROM pg_indexes WHERE schemaname = 'switch' ORDER BY 1;
+DROP TABLE t;
 
-CREATE VIEW candidates AS
-SELECT * FROM killidx_candidates
-WHERE table_name IN (SELECT oid FROM pg_class WHERE relnamespace = 'switch'::regnamespace)
-ORDER BY index::text;
-SELECT index, table_name, regexp_replace(reason, '\d+ kB', 'N kB') AS reason FROM candidates;
+-- The swap refuses an index that does another job, and one that has come to be needed.
+CREATE TABLE t (a int4, b int4);
+CREATE UNIQUE INDEX t_a ON t USING killidx (a);
+SELECT (killidx_switch_commands('t_a', 'btree'))[2] AS swap \gset
+CREATE UNIQUE INDEX t_a_btree ON t (b);
+:swap;
+DROP INDEX t_a_btree;
+CREATE INDEX t_a_btree ON t (a);
+:swap;
+CREATE INDEX t_b ON t (b);
+SELECT c[1] AS build, c[2] AS swap FROM killidx_switch_commands('t_b', 'killidx') c \gset
+:build;
+CREATE VIEW needs_t_b AS SELECT 't_b'::regclass;
+:swap;
+DROP TABLE t CASCADE;
 
--- Anyone may look.
-CREATE ROLE regress_killidx_switch;
-SET ROLE regress_killidx_switch;
-SELECT index, cardinality(commands) FROM killidx_candidates
-WHERE index::text LIKE 'switch.%' ORDER BY index::text;
-RESET ROLE;
-DROP ROLE regress_killidx_switch;
+-- A key too long for killidx fails the build.  The btree stays, and asking again,
+-- for either method or about the failed copy itself, clears up.
+CREATE TABLE t (k text);
+ALTER TABLE t ALTER k SET STORAGE PLAIN;
+CREATE INDEX t_k ON t (k);
+INSERT INTO t VALUES (repeat('x', 2685));
+:save
+\set VERBOSITY sqlstate
+SELECT unnest(killidx_switch_commands('t_k', 'killidx')) \gexec
+\set VERBOSITY default
+TABLE changes;
+SELECT killidx_switch_commands('t_k', 'btree'), killidx_switch_commands('t_k_killidx', 'btree');
+DELETE FROM t;
+SELECT unnest(killidx_switch_commands('t_k', 'killidx')) \gexec
+TABLE changes;
 
-SELECT unnest(commands) FROM candidates \gexec
-SELECT index FROM candidates;
+-- An invalid index is replaced even if it has the method already.
+UPDATE pg_index SET indisvalid = false WHERE indexrelid = 't_k'::regclass;
+SELECT unnest(killidx_switch_commands('t_k', 'killidx')) \gexec
+TABLE changes;
+DROP TABLE t;
+
+-- The blocking form, also within a transaction.  A materialized view cannot be
+-- named in LOCK.
+CREATE TABLE t (id int4 PRIMARY KEY, a int4);
+CREATE INDEX t_a ON t (a);
+CREATE MATERIALIZED VIEW m AS TABLE t;
+CREATE INDEX m_a ON m (a);
+:save
+BEGIN;
+SET LOCAL client_min_messages = notice;
+SELECT unnest(killidx_switch_commands(name::regclass, 'killidx', blocking => true))
+FROM unnest('{t_a,t_pkey,m_a}'::text[]) name \gexec
+COMMIT;
+TABLE changes;
+DROP TABLE t CASCADE;
 
 DROP SCHEMA switch CASCADE;
 DROP TABLESPACE "regress_killidx Space";
