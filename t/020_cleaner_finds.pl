@@ -63,9 +63,10 @@ index_agrees($db, 'SELECT id FROM by_btree WHERE score < 0 ORDER BY id',
 sql($db, 'SELECT pg_stat_force_next_flush()');
 is( sql($db, "SELECT n_dead_tup FROM pg_stat_user_tables WHERE relname = 'by_scan'"),
 	1000, 'autovacuum still learns of the dead rows');
+is(dead_line_pointers($db, 'by_scan'), 1000, 'whose line pointers are all left');
 
-# These entries have the keys of the last versions in their HOT chains.  Nothing
-# is found under the keys of the earlier ones, though the rows are live.
+# These entries have the keys of the last versions in their HOT chains.  The
+# earlier versions are dead and have other keys, though the rows are live.
 my $old = session($node);
 sql($db, q{
 	CREATE TABLE chains (id int, score int) WITH (fillfactor = 40);
@@ -105,26 +106,15 @@ sql($db, q{
 	INSERT INTO large SELECT n, n, hashint4(n) FROM generate_series(1, 100000) n;
 	CREATE INDEX ON large USING killidx (other) WITH (fillfactor = 10);
 	CREATE INDEX ON large USING killidx (score) WITH (fillfactor = 10)});
-my $reads = q{
-	SELECT heap_blks_hit + heap_blks_read + idx_blks_hit + idx_blks_read
-	FROM pg_statio_user_tables WHERE relname = 'TABLE'};
 
-# The statistics of our own session are brought up to date first.
-sub blocks_read
-{
-	my ($table) = @_;
-	sql($db, 'SELECT pg_stat_force_next_flush()');
-	return sql($db, $reads =~ s/TABLE/$table/r);
-}
-
-my $before = blocks_read('large');
+my $before = blocks_read($db, 'large');
 sql($db, join ';',
 	map { "UPDATE large SET score = 0 WHERE " . ($_ % 2 ? 'id' : 'other') . " = $_ * 2000" }
 	  1 .. 40);
 wait_until($db, activity_of('large', 'sum(entries_removed) = 80'));
 wait_for_rest($db);
 is(sql($db, activity_of('large', 'sum(sweeps)')), 0, 'a few updates cause no sweep');
-cmp_ok(blocks_read('large') - $before, '<', 40 * 50, 'and few reads');
+cmp_ok(blocks_read($db, 'large') - $before, '<', 40 * 50, 'and few reads');
 
 # A partial index owes nothing for rows outside it.  One sweep shows that, and
 # more such churn buys no other until it has paid for the heap pages too.
@@ -163,7 +153,7 @@ sql($old, 'BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT');
 sql($db, using('seq') . 'DELETE FROM held WHERE id % 10 <> 0; RESET ALL');
 wait_until($db, activity_of('held', 'sum(entries_retired) = 44000 AND min(passes) > 0'));
 
-# These leaves split, which moves retired entries to pages that nobody noted.
+# These leaves split, which moves retired entries to pages that nobody reported.
 sql($db, 'INSERT INTO held SELECT n % 2000, n FROM generate_series(1, 6000) n');
 is(answer($old, 'index', 'SELECT count(score) FROM held WHERE id > 0'),
 	20000, 'the old snapshot keeps its rows');
@@ -176,9 +166,9 @@ sub settles
 
 	for (1 .. 10)
 	{
-		my $start = blocks_read($table);
+		my $start = blocks_read($db, $table);
 		sql($db, 'SELECT pg_sleep(2.5)');
-		return 1 if blocks_read($table) == $start;
+		return 1 if blocks_read($db, $table) == $start;
 	}
 	return 0;
 }

@@ -6,7 +6,7 @@ use Killidx::Cleaner;
 use Killidx::Test;
 use Test::More;
 
-# There is a slot for the launcher and one more, and little room for notes.
+# There is a slot for the launcher and one more, and little room for work.
 my $node = start_cleaning_node('faults', <<~'CONF');
 	killidx.cleaner_memory = 32kB
 	max_locks_per_transaction = 256
@@ -91,7 +91,7 @@ cmp_ok(sql($db, leftovers('busy')), '>', 0, 'worker and launcher are ended in mi
 set_setting($node, 'killidx.cleaner_share', 100);
 gets_clean($db, 'busy', 'their successors finish the work');
 
-# Each rollback notes blocks of four relations.  There is room for the tables, but
+# Each rollback reports blocks of four relations.  There is room for the tables, but
 # not for all those blocks.
 set_setting($node, 'killidx.cleaner', 'off');
 my @tables = map { "small_$_" } 1 .. 45;
@@ -100,7 +100,7 @@ sql($db, "BEGIN; INSERT INTO $_ VALUES (0, 0); ROLLBACK") for @tables;
 set_setting($node, 'killidx.cleaner', 'on');
 gets_clean($db, $tables[$_], 'with no room for blocks, tables are swept') for 0, -1;
 
-# These are more tables than there is room to note.
+# These are more tables than the queue has room for.
 sql($db, q{
 	CREATE TABLE parted (id int) PARTITION BY RANGE (id);
 	SELECT format('CREATE TABLE part_%s PARTITION OF parted FOR VALUES FROM (%s) TO (%s)',

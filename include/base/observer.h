@@ -4,7 +4,7 @@
  *	  on it.
  *
  * The callbacks run with buffer locks held, but never in a critical section.
- * They should only take notes in local memory.
+ * They may allocate local memory, but must not take a lock or read a page.
  */
 #ifndef KILLIDX_BASE_OBSERVER_H
 #define KILLIDX_BASE_OBSERVER_H
@@ -26,17 +26,21 @@ typedef enum KiEvent
 
 typedef struct KiObserver
 {
+	/* Something that killidx_activity counts has happened to an index. */
 	void (*count)(Relation index, KiEvent event, int amount);
 
 	/* A leaf or a heap block has work that could not be done yet. */
 	void (*needs_visit)(Relation rel, BlockNumber block);
 
-	/* "new_version" says that the key probably has an older entry there. */
+	/*
+	 * An entry went into a leaf.  "new_version" says that an older version of
+	 * the row probably has an entry there too.
+	 */
 	void (*inserted)(Relation index, BlockNumber leaf,
 					 const ItemPointerData *row, bool new_version);
 } KiObserver;
 
-/* A leaf, named so that it outlives the index's relcache entry. */
+/* Names a leaf by OIDs, which stay usable after the index is closed. */
 typedef struct KiLeafId
 {
 	Oid table;

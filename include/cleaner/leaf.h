@@ -21,8 +21,8 @@ typedef struct KiLeafResult
 extern bool ki_has_plain_keys(const KiIndex *index);
 extern BlockNumber ki_leaf_of_row(const KiIndex *index, Relation heap,
 								  HeapTuple row);
-extern KiLeafResult ki_clean_leaf(KiTidier *tidier, KiSurvey *survey,
-								  BlockNumber block, bool survey_all);
+extern KiLeafResult ki_clean_leaf(KiTidier *tidier, KiPruner *pruner,
+								  BlockNumber block, bool read_heap);
 extern void ki_merge_leaf(KiTidier *tidier, BlockNumber block);
 
 #endif /* KILLIDX_CLEANER_LEAF_H */

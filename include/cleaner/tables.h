@@ -9,7 +9,8 @@
 #include "utils/relcache.h"
 
 extern List *ki_indexes_of(Relation heap);
-extern bool ki_table_is_watched(Oid table);
-extern List *ki_watched_tables(void);
+extern bool ki_table_has_index(Oid table);
+extern List *ki_indexed_tables(void);
+extern char *ki_qualified_name(Relation heap);
 
 #endif /* KILLIDX_CLEANER_TABLES_H */

@@ -3,33 +3,47 @@
  *	  Reads heap blocks for a pass, prunes them, and remembers which of their
  *	  rows are gone.
  *
- * What it remembers only names candidates, so it may be stale or incomplete.
+ * What the pruner remembers only names candidates, which are checked again with
+ * their leaf locked.  So it may be stale or incomplete.
  */
 #ifndef KILLIDX_HEAP_PRUNE_H
 #define KILLIDX_HEAP_PRUNE_H
 
 #include "nodes/pg_list.h"
 #include "storage/bufmgr.h"
+#include "utils/hsearch.h"
 
-typedef struct KiSurvey
+typedef struct KiPruner
 {
-	struct findings_hash *findings;
+	MemoryContext context;
 	BufferAccessStrategy strategy;
 	int64 nread;
 	int64 npruned;
 
-	/* These hold while the table is open. */
+	HTAB *findings; /* for blocks in which rows are gone */
+	const struct KiFinding *last_found;
+
+	/* Bitmaps of the first "ntracked" blocks, made for the first round */
+	BlockNumber ntracked;
+	uint8 *clean;	  /* nothing is gone there */
+	uint8 *done;	  /* an earlier round for this index dealt with it */
+	bool passed_over; /* this round had no room for some block */
+
+	/* These are valid between ki_pruner_open and ki_pruner_close. */
 	Relation heap;
 	BlockNumber nblocks;
 	Buffer map_buffer;
-} KiSurvey;
+} KiPruner;
 
-extern void ki_survey_init(KiSurvey *survey);
-extern void ki_survey_open(KiSurvey *survey, Relation heap);
-extern void ki_survey_close(KiSurvey *survey);
-extern List *ki_survey_noted_block(KiSurvey *survey, BlockNumber block,
-								   bool want_rows);
-extern bool ki_survey_row(KiSurvey *survey, ItemPointerData tid);
-extern bool ki_survey_remembers(const KiSurvey *survey, ItemPointerData tid);
+extern void ki_pruner_init(KiPruner *pruner);
+extern void ki_pruner_open(KiPruner *pruner, Relation heap);
+extern void ki_pruner_close(KiPruner *pruner);
+extern int ki_pruner_count_gone(KiPruner *pruner, BlockNumber block);
+extern List *ki_pruner_visit(KiPruner *pruner, BlockNumber block,
+							 bool want_rows);
+extern void ki_pruner_begin_rounds(KiPruner *pruner);
+extern bool ki_pruner_next_round(KiPruner *pruner);
+extern bool ki_pruner_recall_row(KiPruner *pruner, ItemPointerData tid);
+extern bool ki_pruner_check_row(KiPruner *pruner, ItemPointerData tid);
 
 #endif /* KILLIDX_HEAP_PRUNE_H */

@@ -1,6 +1,6 @@
 /*
  * observer.c
- *	  The slot in which the cleaner installs its callbacks.
+ *	  The variables through which the lower layers reach the cleaner.
  */
 #include "postgres.h"
 

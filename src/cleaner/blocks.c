@@ -19,7 +19,7 @@ compare_blocks(const void *a, const void *b)
 	return (x > y) - (x < y);
 }
 
-/* Also drops duplicates.  It allocates nothing. */
+/* Sorts the list and drops duplicates, without allocating memory. */
 void
 ki_blocks_sort(KiBlocks *blocks)
 {

@@ -1,6 +1,6 @@
 /*
  * functions.c
- *	  killidx_clean, and the function behind killidx_activity.
+ *	  killidx_clean, and the functions behind killidx_activity.
  */
 #include "postgres.h"
 
@@ -16,7 +16,9 @@
 #include "utils/rel.h"
 #include "utils/timestamp.h"
 
+#include "cleaner/counters.h"
 #include "cleaner/pass.h"
+#include "cleaner/shmem.h"
 
 PG_FUNCTION_INFO_V1(killidx_clean);
 PG_FUNCTION_INFO_V1(killidx_internal_activity);
@@ -69,7 +71,7 @@ sweep_table(Relation heap, KiPassTotals *totals)
 	MemoryContextDelete(context);
 }
 
-/* Locks one partition at a time, so that there can be any number. */
+/* Locks one partition at a time, so that the lock table cannot overflow. */
 static void
 sweep_partitions(Oid table, KiPassTotals *totals)
 {
@@ -154,16 +156,16 @@ activity_as_row(FunctionCallInfo fcinfo, KiActivity activity)
 Datum
 killidx_internal_activity(PG_FUNCTION_ARGS)
 {
-	if (!ki_board_exists())
+	if (ki_cleaner_shared == NULL)
 		PG_RETURN_NULL();
-	return activity_as_row(fcinfo, ki_board_activity(PG_GETARG_OID(0)));
+	return activity_as_row(fcinfo, ki_counters_read(PG_GETARG_OID(0)));
 }
 
 /* This stands apart so that the function above keeps its result columns. */
 Datum
 killidx_internal_vacuums(PG_FUNCTION_ARGS)
 {
-	if (!ki_board_exists())
+	if (ki_cleaner_shared == NULL)
 		PG_RETURN_NULL();
-	PG_RETURN_INT64(ki_board_activity(PG_GETARG_OID(0)).vacuums);
+	PG_RETURN_INT64(ki_counters_read(PG_GETARG_OID(0)).vacuums);
 }

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "base/assertions.h"
 #include "base/settings.h"
 #include "cleaner/leaf.h"
 #include "cleaner/pending.h"
@@ -11,7 +12,10 @@
 #include "tree/merge.h"
 #include "tree/search.h"
 
-/* An expression may fail on a dead row, so we never evaluate one. */
+/*
+ * True if no key column is an expression.  We never evaluate one, since it might
+ * fail on a dead row.
+ */
 bool
 ki_has_plain_keys(const KiIndex *index)
 {
@@ -24,8 +28,9 @@ ki_has_plain_keys(const KiIndex *index)
 }
 
 /*
- * Returns the leaf on which a dead row's entry would be.  It is invalid if the
- * key is stored out of line, since the TOAST data may be gone.
+ * Returns the leaf on which a dead row's entry would be.  Returns
+ * InvalidBlockNumber if the key is stored out of line, since the TOAST data may
+ * be gone.
  */
 BlockNumber
 ki_leaf_of_row(const KiIndex *index, Relation heap, HeapTuple row)
@@ -58,12 +63,13 @@ ki_leaf_of_row(const KiIndex *index, Relation heap, HeapTuple row)
 	return block;
 }
 
-/* Locks a pinned buffer if it holds a leaf. */
+/* Locks a pinned buffer if it holds a leaf, and returns whether it did. */
 static bool
 lock_if_leaf(const KiIndex *index, Buffer buffer, int lock)
 {
 	Page page = BufferGetPage(buffer);
 
+	AssertNoPageLocked();
 	ki_lock_buffer(buffer, lock);
 	ki_check_page(index, page, BufferGetBlockNumber(buffer));
 	if (!ki_page_is_free(page) && ki_page_is_leaf(page))
@@ -72,10 +78,13 @@ lock_if_leaf(const KiIndex *index, Buffer buffer, int lock)
 	return false;
 }
 
-/* With "survey_all" this reads the heap, so the page must be a copy. */
+/*
+ * Lists the entries whose rows seem to be gone.  With "read_heap", the caller
+ * holds no lock, and the page is a private copy.
+ */
 static void
 list_candidates(KiCandidates *candidates, const KiIndex *index, Page page,
-				KiSurvey *survey, bool survey_all)
+				KiPruner *pruner, bool read_heap)
 {
 	candidates->count = 0;
 	for (KiSpot spot = {KI_FIRST_ITEM, 0}; spot.offset < ki_page_end(page);
@@ -89,14 +98,17 @@ list_candidates(KiCandidates *candidates, const KiIndex *index, Page page,
 			ItemPointerData tid =
 				ki_checked_tid(index, page, ki_entry_tid(entry, spot.slot));
 
-			if (survey_all ? ki_survey_row(survey, tid) :
-							 ki_survey_remembers(survey, tid))
+			if (read_heap ? ki_pruner_check_row(pruner, tid) :
+							ki_pruner_recall_row(pruner, tid))
 				ki_add_candidate(candidates, index, page, entry, spot);
 		}
 	}
 }
 
-/* Merging is left to the caller, or it would move entries out of its way. */
+/*
+ * Plans a summary if the leaf is due one, but no merge.  That could move entries
+ * to a leaf that the pass has already visited, so the pass merges last.
+ */
 static void
 plan_summary_only(KiTidier *tidier, Page page)
 {
@@ -106,37 +118,41 @@ plan_summary_only(KiTidier *tidier, Page page)
 						  tidier->index, page);
 }
 
-/* The candidates come from "copy", and the leaf is now locked exclusively. */
+/*
+ * The leaf is locked exclusively.  The candidates were read from "copy", and are
+ * listed again if the leaf has changed since.
+ */
 static KiLeafResult
-tidy_locked_leaf(KiTidier *tidier, KiSurvey *survey, Buffer buffer, Page copy,
+tidy_locked_leaf(KiTidier *tidier, KiPruner *pruner, Buffer buffer, Page copy,
 				 KiCandidates *candidates)
 {
 	Page page = BufferGetPage(buffer);
 	const KiPageTail *tail = ki_tail(page);
 	int unmarked = ki_page_count(page) - tail->kpt_marked;
 
+	AssertBufferExclusive(buffer);
 	if (memcmp(page, copy, BLCKSZ) != 0)
-		list_candidates(candidates, tidier->index, page, survey, false);
+		list_candidates(candidates, tidier->index, page, pruner, false);
 	ki_tidy_leaf(tidier, buffer, candidates->items, candidates->count,
 				 KI_TIDY_THOROUGH);
 	plan_summary_only(tidier, page);
 	if (tail->kpt_marked > 0 && ki_kill_tuples && ki_reclaim)
-		ki_note_block(tidier->index->rel, ki_page_block(page));
+		ki_pending_add_block(tidier->index->rel, ki_page_block(page));
 	return (KiLeafResult){unmarked - (ki_page_count(page) - tail->kpt_marked),
 						  ki_page_is_sparse(tidier->index, page)};
 }
 
 /*
- * Tidies a leaf for the rows that the survey knows to be gone.  "survey_all"
- * first extends the survey to every row of the leaf.
+ * Tidies a leaf for the rows that the pruner knows to be gone.  With "read_heap",
+ * the pruner first visits the heap blocks of all the leaf's entries.
  */
 KiLeafResult
-ki_clean_leaf(KiTidier *tidier, KiSurvey *survey, BlockNumber block,
-			  bool survey_all)
+ki_clean_leaf(KiTidier *tidier, KiPruner *pruner, BlockNumber block,
+			  bool read_heap)
 {
 	const KiIndex *index = tidier->index;
 	Buffer buffer = ReadBufferExtended(index->rel, MAIN_FORKNUM, block,
-									   RBM_NORMAL, survey->strategy);
+									   RBM_NORMAL, pruner->strategy);
 	KiLeafResult result = {0, false};
 	PGAlignedBlock copy;
 	KiCandidates candidates;
@@ -145,13 +161,13 @@ ki_clean_leaf(KiTidier *tidier, KiSurvey *survey, BlockNumber block,
 	{
 		memcpy(copy.data, BufferGetPage(buffer), BLCKSZ);
 		LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
-		list_candidates(&candidates, index, copy.data, survey, survey_all);
+		list_candidates(&candidates, index, copy.data, pruner, read_heap);
 		result.sparse = ki_page_is_sparse(index, copy.data);
 
 		if ((candidates.count > 0 || ki_tail(copy.data)->kpt_marked > 0) &&
 			lock_if_leaf(index, buffer, KI_EXCLUSIVE))
 		{
-			result = tidy_locked_leaf(tidier, survey, buffer, copy.data,
+			result = tidy_locked_leaf(tidier, pruner, buffer, copy.data,
 									  &candidates);
 			LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
 		}

@@ -2,30 +2,38 @@
  * pass.c
  *	  One pass of the cleaner over a table and its killidx indexes.
  *
- * First come the job's heap blocks.  Each dead row that still has its key leads
- * by a descent to a leaf.  Then, index by index:
+ * We first prune the job's heap blocks.  For each dead row that is still stored,
+ * we descend with its key to the leaf that holds its entry.  Then, index by
+ * index:
  *
  * - Those leaves and the job's own are tidied, each once.
  * - If that leaves too much of the table's churn unaccounted for, every leaf
  *	 is swept.
  * - The leaves that turned out sparse are merged.
+ *
+ * A job may also ask for a recount.  That reads the heap blocks that are not
+ * all-visible, and reports their dead rows as a backend would, for a later pass.
  */
 #include "postgres.h"
 
 #include "access/relation.h"
+#include "access/xlog.h"
 #include "catalog/index.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "storage/procarray.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "base/settings.h"
 #include "base/stop_point.h"
+#include "cleaner/counters.h"
 #include "cleaner/leaf.h"
 #include "cleaner/pass.h"
 #include "cleaner/pending.h"
+#include "cleaner/shmem.h"
 #include "cleaner/tables.h"
 #include "format/meta.h"
 
@@ -41,6 +49,7 @@
 
 typedef enum Stage
 {
+	STAGE_NEW,
 	STAGE_LEAVES,
 	STAGE_SWEEP,
 	STAGE_MERGE,
@@ -51,8 +60,8 @@ typedef enum Stage
 typedef struct Task
 {
 	Oid oid;
-	int64 debt; /* entries still to be found */
-	bool sweeps;
+	int64 debt;			/* entries still to be found */
+	bool sweeps;		/* read every leaf, and not only those in "leaves" */
 	int64 wasted_reads; /* of the heap, by the last sweep */
 	int64 debt_before_sweep;
 	int64 reads_before_sweep;
@@ -61,7 +70,7 @@ typedef struct Task
 	KiBlocks leaves;
 	KiBlocks sparse;
 
-	/* These hold during a slice, unless "index" is NULL. */
+	/* These are valid during a slice, unless "index" is NULL. */
 	KiIndex *index;
 	BlockNumber nblocks;
 	KiTidier tidier;
@@ -72,19 +81,27 @@ struct KiPass
 	MemoryContext context;
 	MemoryContext step_context;
 	KiPassTotals *totals;
-	KiSurvey survey;
-	bool unlocated;
+	KiPruner pruner;
+	bool unlocated; /* as in KiJob */
+	bool recounting;
+	BlockNumber next_to_recount;
 	KiBlocks heap_blocks;
 	uint32 next_heap_block;
 	int ntasks;
 	Task tasks[FLEXIBLE_ARRAY_MEMBER];
 };
 
+static bool
+is_only_recount(const KiJob *job)
+{
+	return job->recount && !job->sweep && job->nchunks == 0 && job->churn == 0;
+}
+
 /* The pass lives in the current memory context, and adds to "totals". */
 KiPass *
 ki_pass_begin(Relation heap, const KiJob *job, KiPassTotals *totals)
 {
-	List *indexes = ki_indexes_of(heap);
+	List *indexes = is_only_recount(job) ? NIL : ki_indexes_of(heap);
 	KiPass *pass =
 		palloc0(offsetof(KiPass, tasks) + list_length(indexes) * sizeof(Task));
 
@@ -94,8 +111,9 @@ ki_pass_begin(Relation heap, const KiJob *job, KiPassTotals *totals)
 							  ALLOCSET_DEFAULT_SIZES);
 	pass->totals = totals;
 	pass->unlocated = job->unlocated;
+	pass->recounting = job->recount;
 	pass->ntasks = list_length(indexes);
-	ki_survey_init(&pass->survey);
+	ki_pruner_init(&pass->pruner);
 	if (indexes != NIL)
 		ki_job_blocks(job, RelationGetRelid(heap), &pass->heap_blocks);
 
@@ -106,9 +124,9 @@ ki_pass_begin(Relation heap, const KiJob *job, KiPassTotals *totals)
 		task->oid = list_nth_oid(indexes, i);
 		task->sweeps = job->sweep;
 		ki_job_blocks(job, task->oid, &task->leaves);
-		if (ki_board_exists() && !RelationUsesLocalBuffers(heap))
-			task->debt =
-				ki_board_add_debt(task->oid, job->churn, &task->wasted_reads);
+		if (ki_cleaner_shared != NULL && !RelationUsesLocalBuffers(heap))
+			task->debt = ki_counters_add_debt(task->oid, job->churn,
+											  &task->wasted_reads);
 	}
 	return pass;
 }
@@ -122,7 +140,7 @@ is_usable(Relation rel, Relation heap)
 		   !ReindexIsProcessingIndex(RelationGetRelid(rel));
 }
 
-/* The index is locked.  If it is gone or unusable, its task is over. */
+/* The caller has locked the index.  If it is gone or unusable, the task ends. */
 static void
 open_task(Task *task, Relation heap)
 {
@@ -196,11 +214,22 @@ find_leaves(KiPass *pass, Task *task, List *rows)
 	foreach(cell, rows)
 	{
 		BlockNumber leaf =
-			ki_leaf_of_row(task->index, pass->survey.heap, lfirst(cell));
+			ki_leaf_of_row(task->index, pass->pruner.heap, lfirst(cell));
 
 		if (leaf != InvalidBlockNumber)
 			ki_blocks_add(&task->leaves, leaf, pass->context);
 	}
+}
+
+static void
+recount_next_block(KiPass *pass)
+{
+	BlockNumber block = pass->next_to_recount++;
+	int ngone = ki_pruner_count_gone(&pass->pruner, block);
+
+	if (ngone > 0)
+		ki_pending_add_old_rows(pass->pruner.heap, block, ngone);
+	pass->recounting = pass->next_to_recount < pass->pruner.nblocks;
 }
 
 static void
@@ -211,7 +240,7 @@ visit_heap_block(KiPass *pass, BlockNumber block)
 
 	for (int i = 0; i < pass->ntasks; i++)
 		wanted |= wants_rows(&pass->tasks[i]);
-	rows = ki_survey_noted_block(&pass->survey, block, wanted);
+	rows = ki_pruner_visit(&pass->pruner, block, wanted);
 	for (int i = 0; i < pass->ntasks; i++)
 	{
 		if (wants_rows(&pass->tasks[i]))
@@ -226,13 +255,13 @@ is_tree_block(const Task *task, BlockNumber block)
 }
 
 static void
-visit_leaf(KiPass *pass, Task *task, BlockNumber block, bool survey_all)
+visit_leaf(KiPass *pass, Task *task, BlockNumber block, bool read_heap)
 {
 	KiLeafResult result;
 
 	if (!is_tree_block(task, block))
 		return;
-	result = ki_clean_leaf(&task->tidier, &pass->survey, block, survey_all);
+	result = ki_clean_leaf(&task->tidier, &pass->pruner, block, read_heap);
 	task->debt -= result.nfound;
 	if (result.sparse && ki_reclaim && block != KI_ROOT_BLOCK)
 		ki_blocks_add(&task->sparse, block, pass->context);
@@ -247,8 +276,9 @@ sweep_would_pay(const Task *task)
 }
 
 /*
- * Debt can be false, as for rows outside a partial index.  If the sweep found
- * less than half of it, the next must pay for the heap pages too.
+ * The debt may count entries that do not exist, such as those of rows outside a
+ * partial index.  If the sweep found less than half of it, we require the debt
+ * to pay for the heap pages too before the next sweep.
  */
 static void
 review_sweep(const KiPass *pass, Task *task)
@@ -256,7 +286,7 @@ review_sweep(const KiPass *pass, Task *task)
 	bool fruitless = 2 * task->debt > Max(task->debt_before_sweep, 0);
 
 	task->wasted_reads =
-		fruitless ? pass->survey.nread - task->reads_before_sweep : 0;
+		fruitless ? pass->pruner.nread - task->reads_before_sweep : 0;
 }
 
 static void
@@ -264,11 +294,19 @@ next_stage(KiPass *pass, Task *task)
 {
 	task->stage++;
 	task->next = 0;
-	if (task->stage == STAGE_SWEEP)
+	if (task->stage == STAGE_LEAVES)
+	{
+		ki_blocks_sort(&task->leaves);
+		if (pass->unlocated)
+			ki_pruner_begin_rounds(&pass->pruner);
+	}
+	else if (task->stage == STAGE_SWEEP)
 	{
 		task->sweeps |= sweep_would_pay(task);
+		if (task->sweeps)
+			ki_pruner_begin_rounds(&pass->pruner);
 		task->debt_before_sweep = task->debt;
-		task->reads_before_sweep = pass->survey.nread;
+		task->reads_before_sweep = pass->pruner.nread;
 	}
 	else if (task->stage == STAGE_MERGE)
 	{
@@ -277,7 +315,8 @@ next_stage(KiPass *pass, Task *task)
 	}
 	else
 	{
-		ki_note_pass(task->index->rel, task->sweeps, task->wasted_reads);
+		ki_pending_add_pass(task->index->rel, task->sweeps,
+							task->wasted_reads);
 		pass->totals->indexes++;
 	}
 }
@@ -286,9 +325,6 @@ static void
 step_task(KiPass *pass, Task *task)
 {
 	uint32 next = task->next++;
-
-	if (task->stage == STAGE_LEAVES && next == 0)
-		ki_blocks_sort(&task->leaves);
 
 	if (task->stage == STAGE_LEAVES && !task->sweeps &&
 		next < task->leaves.count)
@@ -301,6 +337,8 @@ step_task(KiPass *pass, Task *task)
 		if (is_tree_block(task, task->sparse.items[next]))
 			ki_merge_leaf(&task->tidier, task->sparse.items[next]);
 	}
+	else if (ki_pruner_next_round(&pass->pruner))
+		task->next = 0;
 	else
 		next_stage(pass, task);
 }
@@ -309,6 +347,11 @@ step_task(KiPass *pass, Task *task)
 static bool
 step(KiPass *pass)
 {
+	if (pass->recounting)
+	{
+		recount_next_block(pass);
+		return true;
+	}
 	if (pass->next_heap_block < pass->heap_blocks.count)
 	{
 		visit_heap_block(pass,
@@ -353,16 +396,16 @@ run_slice(KiPass *pass, Relation heap, int limit_ms)
 
 	if (open_tasks(pass, heap, limit_ms == KI_NO_TIME_LIMIT))
 	{
-		/* This also refreshes the horizon that tidying and pruning go by. */
+		/* This refreshes the horizon that tidying and pruning go by. */
 		(void) GetOldestNonRemovableTransactionId(heap);
 
-		ki_survey_open(&pass->survey, heap);
+		ki_pruner_open(&pass->pruner, heap);
 		progress = run_steps(pass, limit_ms);
-		ki_survey_close(&pass->survey);
+		ki_pruner_close(&pass->pruner);
 	}
 	close_tasks(pass);
 	if (progress == KI_PASS_DONE)
-		pass->totals->pruned += pass->survey.npruned;
+		pass->totals->pruned += pass->pruner.npruned;
 	return progress;
 }
 
@@ -378,6 +421,8 @@ ki_pass_run(KiPass *pass, Relation heap, int limit_ms)
 	int security;
 	KiProgress progress;
 
+	Assert(CheckRelationLockedByMe(heap, AccessShareLock, true));
+	Assert(ActiveSnapshotSet() && !RecoveryInProgress());
 	GetUserIdAndSecContext(&user, &security);
 	SetUserIdAndSecContext(heap->rd_rel->relowner,
 						   security | SECURITY_RESTRICTED_OPERATION);

@@ -1,9 +1,10 @@
 /*
  * pending.c
- *	  What a backend notes for the cleaner during a transaction.
+ *	  The work that the current transaction will leave for the cleaner.
  *
- * The notes go to the board in one batch when the transaction ends.  Before
- * that, nobody could act on them.
+ * It is kept in local memory, and goes to the shared queues when the transaction
+ * ends.  Before that, nobody could act on it.  Only the step before a commit
+ * reads the catalogs, and nothing here needs a snapshot.
  */
 #include "postgres.h"
 
@@ -13,36 +14,43 @@
 #include "utils/pgstat_internal.h"
 #include "utils/rel.h"
 
+#include "cleaner/cleaner.h"
+#include "cleaner/counters.h"
 #include "cleaner/pending.h"
 #include "cleaner/tables.h"
+#include "cleaner/vacuum_queue.h"
 #include "cleaner/work_queue.h"
 #include "compat/table_stats.h"
 
-/* A list that still has half as many when it is sorted gives way to a sweep. */
+/*
+ * A list of this many blocks is rid of duplicates.  If more than half remain, we
+ * stop adding to it, and ask for a sweep.
+ */
 #define MAX_BLOCKS 65536
 
-typedef struct Note
+/* The pending work for one table or index. */
+typedef struct Pending
 {
 	KiReport report;
 	bool inserted_incomplete;
-	SubTransactionId last_inserter;
+	SubTransactionId last_inserter; /* the newest that inserted, if any */
 
 	/* For a table */
 	int64 new_rows; /* that got entries, and are not yet counted as churn */
 	ItemPointerData last_new_row;
 	int64 old_rows; /* seen to be deleted, or updated and not HOT */
 	int64 hot_updates;
-} Note;
+} Pending;
 
-typedef struct NoteEntry
+typedef struct HashEntry
 {
 	Oid relation;
 	char status;
-	Note *note;
-} NoteEntry;
+	Pending *pending;
+} HashEntry;
 
-#define SH_PREFIX notebook
-#define SH_ELEMENT_TYPE NoteEntry
+#define SH_PREFIX relations
+#define SH_ELEMENT_TYPE HashEntry
 #define SH_KEY_TYPE Oid
 #define SH_KEY relation
 #define SH_HASH_KEY(table, key) murmurhash32(key)
@@ -53,42 +61,47 @@ typedef struct NoteEntry
 #include "lib/simplehash.h"
 
 /* These live in TopTransactionContext. */
-static notebook_hash *notebook;
+static relations_hash *relations;
 static slist_head reports;
 
-static bool notes_wait;
+static bool is_worker;
 
-static Note *
-note_for(Oid table, Oid relation)
+static Pending *
+pending_for(Oid table, Oid relation)
 {
-	NoteEntry *entry;
-	Note *note;
+	HashEntry *entry;
+	Pending *pending;
 	bool found;
 
-	if (notebook == NULL)
-		notebook = notebook_create(TopTransactionContext, 8, NULL);
-	entry = notebook_lookup(notebook, relation);
+	Assert(IsTransactionState());
+	if (relations == NULL)
+		relations = relations_create(TopTransactionContext, 8, NULL);
+	entry = relations_lookup(relations, relation);
 	if (entry != NULL)
-		return entry->note;
+		return entry->pending;
 
-	note = MemoryContextAllocZero(TopTransactionContext, sizeof(Note));
-	note->report.table = table;
-	note->report.relation = relation;
-	notebook_insert(notebook, relation, &found)->note = note;
-	slist_push_head(&reports, &note->report.link);
-	return note;
+	pending = MemoryContextAllocZero(TopTransactionContext, sizeof(Pending));
+	pending->report.table = table;
+	pending->report.relation = relation;
+	relations_insert(relations, relation, &found)->pending = pending;
+	slist_push_head(&reports, &pending->report.link);
+	return pending;
 }
 
-/* Returns NULL if no worker could help the relation. */
-static Note *
-note_on(Relation rel)
+/*
+ * Returns NULL if no worker could help the relation, or if the transaction is
+ * already ending, as when a scan is closed during an abort.
+ */
+static Pending *
+pending_on(Relation rel)
 {
 	Oid oid = RelationGetRelid(rel);
 
-	if (!ki_board_exists() || RelationUsesLocalBuffers(rel))
+	if (ki_cleaner_shared == NULL || RelationUsesLocalBuffers(rel) ||
+		!IsTransactionState())
 		return NULL;
-	return note_for(rel->rd_index != NULL ? rel->rd_index->indrelid : oid,
-					oid);
+	return pending_for(rel->rd_index != NULL ? rel->rd_index->indrelid : oid,
+					   oid);
 }
 
 static void
@@ -104,103 +117,106 @@ add_block(KiBlocks *blocks, BlockNumber block, bool *incomplete)
 }
 
 static void
-add_to_report(Note *note, BlockNumber block)
+add_to_report(Pending *pending, BlockNumber block)
 {
-	if (note != NULL)
-		add_block(&note->report.blocks, block, &note->report.incomplete);
+	if (pending != NULL)
+		add_block(&pending->report.blocks, block, &pending->report.incomplete);
 }
 
 /* Asks for a visit to a heap block or a leaf. */
 void
-ki_note_block(Relation rel, BlockNumber block)
+ki_pending_add_block(Relation rel, BlockNumber block)
 {
-	add_to_report(note_on(rel), block);
+	add_to_report(pending_on(rel), block);
 }
 
-/* The same, for an index that may have been closed. */
+/* Asks for a visit to a leaf of an index that need not be open. */
 void
-ki_note_leaf(Oid table, Oid index, BlockNumber leaf)
+ki_pending_add_leaf(Oid table, Oid index, BlockNumber leaf)
 {
-	add_to_report(note_for(table, index), leaf);
+	add_to_report(pending_for(table, index), leaf);
 }
 
-/* A row in this block was deleted, or replaced by one with its own entries. */
+/* Rows in this block were deleted, or replaced by ones with new entries. */
 void
-ki_note_old_row(Relation heap, BlockNumber block)
+ki_pending_add_old_rows(Relation heap, BlockNumber block, int count)
 {
-	Note *note = note_on(heap);
+	Pending *pending = pending_on(heap);
 
-	add_to_report(note, block);
-	if (note != NULL)
-		note->old_rows++;
-}
-
-void
-ki_note_hot_update(Relation heap)
-{
-	Note *note = note_on(heap);
-
-	if (note != NULL)
-		note->hot_updates++;
+	add_to_report(pending, block);
+	if (pending != NULL)
+		pending->old_rows += count;
 }
 
 void
-ki_note_pass(Relation index, bool swept, int64 wasted_reads)
+ki_pending_add_hot_update(Relation heap)
 {
-	Note *note = note_on(index);
+	Pending *pending = pending_on(heap);
 
-	if (note == NULL)
+	if (pending != NULL)
+		pending->hot_updates++;
+}
+
+void
+ki_pending_add_pass(Relation index, bool swept, int64 wasted_reads)
+{
+	Pending *pending = pending_on(index);
+
+	if (pending == NULL)
 		return;
-	note->report.passes++;
-	note->report.sweeps += swept;
-	note->report.wasted_reads = wasted_reads;
+	pending->report.passes++;
+	pending->report.sweeps += swept;
+	pending->report.wasted_reads = wasted_reads;
 }
 
 void
-ki_note_event(Relation index, KiEvent event, int amount)
+ki_pending_add_event(Relation index, KiEvent event, int amount)
 {
-	Note *note = note_on(index);
+	Pending *pending = pending_on(index);
 
-	if (note != NULL)
-		note->report.events[event] += amount;
+	if (pending != NULL)
+		pending->report.events[event] += amount;
 }
 
 static void
-remember_insertion(Note *note, BlockNumber block)
+remember_insertion(Pending *pending, BlockNumber block)
 {
-	add_block(&note->report.inserted, block, &note->inserted_incomplete);
-	note->last_inserter = GetCurrentSubTransactionId();
+	add_block(&pending->report.inserted, block, &pending->inserted_incomplete);
+	pending->last_inserter = GetCurrentSubTransactionId();
 }
 
-/* Keeps what it would take to find the entry after a rollback. */
+/* Remembers the entry's leaf and heap block, in case of a rollback. */
 void
-ki_note_insertion(Relation index, BlockNumber leaf, const ItemPointerData *row,
-				  bool new_version)
+ki_pending_add_insertion(Relation index, BlockNumber leaf,
+						 const ItemPointerData *row, bool new_version)
 {
-	Note *note = note_on(index);
+	Pending *pending = pending_on(index);
 
-	if (note == NULL)
+	if (pending == NULL)
 		return;
-	remember_insertion(note, leaf);
+	remember_insertion(pending, leaf);
 	if (new_version)
-		add_to_report(note, leaf);
+		add_to_report(pending, leaf);
 
-	note = note_for(note->report.table, note->report.table);
-	if (memcmp(&note->last_new_row, row, sizeof(*row)) != 0)
+	pending = pending_for(pending->report.table, pending->report.table);
+	if (memcmp(&pending->last_new_row, row, sizeof(*row)) != 0)
 	{
-		remember_insertion(note, ItemPointerGetBlockNumber(row));
-		note->last_new_row = *row;
-		note->new_rows++;
+		remember_insertion(pending, ItemPointerGetBlockNumber(row));
+		pending->last_new_row = *row;
+		pending->new_rows++;
 	}
 }
 
-static Note *
-note_at(slist_iter iter)
+static Pending *
+pending_at(slist_iter iter)
 {
-	return slist_container(Note, report.link, iter.cur);
+	return slist_container(Pending, report.link, iter.cur);
 }
 
-/* We do not know which rows are whose, so all so far count as undone. */
+/*
+ * Accounts for the rollback of a subtransaction and its children.  We do not
+ * know which of a table's new rows were theirs, so all so far count as dead.
+ */
 static void
 undo_insertions(SubTransactionId since)
 {
@@ -208,22 +224,23 @@ undo_insertions(SubTransactionId since)
 
 	slist_foreach(iter, &reports)
 	{
-		Note *note = note_at(iter);
+		Pending *pending = pending_at(iter);
 
-		if (note->last_inserter < since)
+		if (pending->last_inserter < since)
 			continue;
-		note->last_inserter = InvalidSubTransactionId;
-		note->report.undone = true;
-		note->report.incomplete |= note->inserted_incomplete;
-		note->report.churn += note->new_rows;
-		note->new_rows = 0;
+		pending->last_inserter = InvalidSubTransactionId;
+		pending->report.rolled_back = true;
+		pending->report.incomplete |= pending->inserted_incomplete;
+		pending->report.churn += pending->new_rows;
+		pending->new_rows = 0;
 	}
 }
 
 /*
  * The server's statistics also know of the rows that we did not see go: those
- * of ON CONFLICT and of logical replication.  They count HOT updates only since
- * they were last flushed, which gives no more than a bound.
+ * of ON CONFLICT and of logical replication.  They count HOT updates since they
+ * were last flushed, and not by transaction, so they give only an upper bound on
+ * this transaction's updates that were not HOT.
  */
 static void
 count_unseen_rows(const PgStat_TableXactStatus *counts)
@@ -234,26 +251,26 @@ count_unseen_rows(const PgStat_TableXactStatus *counts)
 				  KI_STATS_COUNT(status, tuples_updated) -
 				  KI_STATS_COUNT(status, tuples_hot_updated);
 	int64 unseen;
-	Note *note;
+	Pending *pending;
 
 	if (Min(counts->tuples_updated, bound) + counts->tuples_deleted <= 0 ||
-		!ki_table_is_watched(table))
+		!ki_table_has_index(table))
 		return;
 
-	note = note_for(table, table);
-	unseen = Min(counts->tuples_updated - note->hot_updates, bound) +
-			 counts->tuples_deleted - note->old_rows;
+	pending = pending_for(table, table);
+	unseen = Min(counts->tuples_updated - pending->hot_updates, bound) +
+			 counts->tuples_deleted - pending->old_rows;
 	if (unseen > 0)
 	{
-		note->old_rows += unseen;
-		note->report.unlocated = true;
+		pending->old_rows += unseen;
+		pending->report.unlocated = true;
 	}
 }
 
 static void
 consult_statistics(void)
 {
-	if (!TransactionIdIsValid(GetTopTransactionIdIfAny()))
+	if (!ki_track_deletes || !TransactionIdIsValid(GetTopTransactionIdIfAny()))
 		return;
 	for (const PgStat_TableXactStatus *counts =
 			 pgstat_get_xact_stack_level(1)->first;
@@ -261,36 +278,32 @@ consult_statistics(void)
 		count_unseen_rows(counts);
 }
 
-static bool
-has_news(const KiReport *report)
-{
-	bool news = report->blocks.count > 0 || report->undone ||
-				report->churn > 0 || report->passes > 0;
-
-	for (int i = 0; i < KI_NUM_EVENTS; i++)
-		news |= report->events[i] > 0;
-	return news;
-}
-
-/* A transaction that only inserted, or updated HOT, leaves the board alone. */
+/*
+ * Moves the pending work to shared memory.  A transaction that only inserted, or
+ * updated HOT, has none, and takes no lock here.
+ *
+ * The blocks that a worker reports are those that it could not finish, and they
+ * wait for older snapshots.  The dead rows that it has recounted need not.
+ */
 static void
-hand_over(bool rows_are_gone, bool waiting)
+hand_over(bool rows_are_gone, bool prepared)
 {
-	bool news = false;
 	slist_iter iter;
 
 	slist_foreach(iter, &reports)
 	{
-		Note *note = note_at(iter);
+		Pending *pending = pending_at(iter);
+		KiReport *report = &pending->report;
 
 		if (rows_are_gone)
-			note->report.churn += note->old_rows;
-		news |= has_news(&note->report);
+			report->churn += pending->old_rows;
+		report->waiting = prepared || (is_worker && report->churn == 0);
+		ki_vacuum_queue_add(report);
+		ki_queue_add(report);
+		ki_counters_add(report);
 	}
-	if (news)
-		ki_board_post(&reports, waiting);
 	slist_init(&reports);
-	notebook = NULL;
+	relations = NULL;
 }
 
 static void
@@ -306,12 +319,12 @@ end_transaction(XactEvent event, void *argument)
 			break;
 		case XACT_EVENT_COMMIT:
 		case XACT_EVENT_PARALLEL_COMMIT:
-			hand_over(true, notes_wait);
+			hand_over(true, false);
 			break;
 		case XACT_EVENT_ABORT:
 		case XACT_EVENT_PARALLEL_ABORT:
 			undo_insertions(TopSubTransactionId);
-			hand_over(false, notes_wait);
+			hand_over(false, false);
 			break;
 		case XACT_EVENT_PREPARE:
 			/* It may end either way, and we will not be told. */
@@ -329,15 +342,15 @@ end_subtransaction(SubXactEvent event, SubTransactionId subtransaction,
 		undo_insertions(subtransaction);
 }
 
-/* What a worker itself notes is what it could not do yet. */
+/* Call this in a worker, before its first transaction. */
 void
-ki_make_notes_wait(void)
+ki_pending_act_as_worker(void)
 {
-	notes_wait = true;
+	is_worker = true;
 }
 
 void
-ki_notes_init(void)
+ki_pending_init(void)
 {
 	RegisterXactCallback(end_transaction, NULL);
 	RegisterSubXactCallback(end_subtransaction, NULL);

@@ -8,10 +8,13 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "access/transam.h"
+#include "access/xact.h"
 #include "catalog/index.h"
 #include "commands/defrem.h"
+#include "utils/builtins.h"
 #include "utils/hsearch.h"
 #include "utils/inval.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
@@ -21,10 +24,13 @@
 typedef struct Answer
 {
 	Oid table;
-	bool watched;
+	bool has_index;
 } Answer;
 
-/* Every writing statement asks, so we keep the answers. */
+/*
+ * Every UPDATE and DELETE asks whether its table has a killidx, so we keep the
+ * answer until the table's relcache entry is invalidated.
+ */
 static HTAB *answers;
 
 static bool
@@ -76,23 +82,27 @@ static bool
 work_out_answer(Oid table)
 {
 	Relation heap = RelationIdGetRelation(table);
-	bool watched;
+	bool has_index;
 
 	if (heap == NULL)
 		return false;
-	watched = RELKIND_HAS_STORAGE(heap->rd_rel->relkind) &&
-			  !RelationUsesLocalBuffers(heap) && ki_indexes_of(heap) != NIL;
+	has_index = RELKIND_HAS_STORAGE(heap->rd_rel->relkind) &&
+				!RelationUsesLocalBuffers(heap) && ki_indexes_of(heap) != NIL;
 	RelationClose(heap);
-	return watched;
+	return has_index;
 }
 
-/* Could a worker have anything to do for this table, which we have locked? */
+/*
+ * True if the table has a killidx and is not temporary, so that a worker could
+ * clean it.  The caller has locked the table.
+ */
 bool
-ki_table_is_watched(Oid table)
+ki_table_has_index(Oid table)
 {
 	Answer *answer;
-	bool watched;
+	bool has_index;
 
+	Assert(IsTransactionState());
 	if (table < FirstNormalObjectId)
 		return false;
 	if (answers == NULL)
@@ -107,16 +117,16 @@ ki_table_is_watched(Oid table)
 
 	answer = hash_search(answers, &table, HASH_FIND, NULL);
 	if (answer != NULL)
-		return answer->watched;
-	watched = work_out_answer(table);
+		return answer->has_index;
+	has_index = work_out_answer(table);
 	answer = hash_search(answers, &table, HASH_ENTER, NULL);
-	answer->watched = watched;
-	return watched;
+	answer->has_index = has_index;
+	return has_index;
 }
 
-/* Lists the OIDs of all such tables in the database. */
+/* Lists the OIDs of all the database's tables that a worker could clean. */
 List *
-ki_watched_tables(void)
+ki_indexed_tables(void)
 {
 	Oid method = get_index_am_oid(KI_METHOD_NAME, true);
 	Relation catalog = table_open(RelationRelationId, AccessShareLock);
@@ -143,4 +153,13 @@ ki_watched_tables(void)
 	list_sort(tables, list_oid_cmp);
 	list_deduplicate_oid(tables);
 	return tables;
+}
+
+/* The table's name with its schema, quoted as needed, for messages. */
+char *
+ki_qualified_name(Relation heap)
+{
+	return quote_qualified_identifier(get_namespace_name(
+										  RelationGetNamespace(heap)),
+									  RelationGetRelationName(heap));
 }

@@ -1,26 +1,24 @@
 /*
  * work_queue.c
- *	  The cleaner's shared memory: pending work and counters.
+ *	  The shared queue of tables that need a pass, with the blocks to visit.
  *
- * A table has two backlogs.  The fresh one is what backends have reported; the
- * waiting one is what cannot be done until older snapshots have ended.
+ * A table has two backlogs.  The fresh one holds what backends have reported.
+ * The waiting one holds what cannot be done until older snapshots have ended.
  *
  * The memory is fixed, and work that does not fit gets coarser instead of being
  * lost: without room for a block we ask for a sweep of its table, and without
  * room for a table, of its database.
+ *
+ * The lock of "tables" covers "chunks" too.
  */
 #include "postgres.h"
 
 #include "miscadmin.h"
-#include "storage/ipc.h"
-#include "storage/lwlock.h"
-#include "storage/shmem.h"
 #include "utils/timestamp.h"
 
+#include "cleaner/shmem.h"
 #include "cleaner/work_queue.h"
 #include "format/horizon.h"
-
-#define BOARD_NAME "killidx cleaner"
 
 /* Fresh work is due once its table has been quiet, or it has grown old. */
 #define QUIET_MS 1000
@@ -28,7 +26,7 @@
 
 #define CHUNK_BLOCKS 512
 
-/* Slots that only whole databases may take. */
+/* Slots that are kept free for requests to sweep a whole database. */
 #define RESERVED_SLOTS 16
 
 typedef struct ChunkKey
@@ -47,142 +45,79 @@ typedef struct KiChunk
 	uint8 bits[CHUNK_BLOCKS / BITS_PER_BYTE];
 } KiChunk;
 
+/* The last four fields are those of KiJob. */
 typedef struct Backlog
 {
 	TimestampTz since; /* zero if it is empty */
 	slist_head chunks;
-	int nchunks;
 	int64 churn;
 	bool unlocated;
 	bool sweep;
+	bool recount;
 } Backlog;
 
-typedef struct SlotKey
-{
-	Oid database;
-	Oid relation; /* InvalidOid for the database as a whole */
-} SlotKey;
-
+/* A table has a slot for as long as it has work. */
 typedef struct Slot
 {
-	SlotKey key;
-	dlist_node link; /* in the board's "pending" or "indexes" */
-
-	/* A table has a slot for as long as it has work. */
+	KiRelationKey key; /* with InvalidOid for the database as a whole */
+	dlist_node link;   /* in tables.list, oldest first */
 	Backlog fresh;
 	Backlog waiting;
-	uint64 ripe_at;
+	uint64 wait_xid; /* the newest ID when "waiting" was opened */
 	TimestampTz last_report;
 	TimestampTz not_before;
-	int failures;
-
-	/* An index keeps its slot until the room is needed. */
-	KiActivity activity;
-	int64 debt; /* the table's churn, less the entries that were found */
-	int64 wasted_reads; /* by the last sweep */
+	int nchunks; /* in both backlogs */
+	int16 failures;
+	int16 interruptions;
 } Slot;
 
-typedef struct Board
-{
-	dlist_head pending; /* oldest first */
-	dlist_head indexes; /* least recently used first */
-	Latch *launcher;
-	KiCrew crew;
-} Board;
+static KiSharedHash tables = {"killidx queued tables", 30,
+							  sizeof(KiRelationKey), sizeof(Slot)};
+static KiSharedHash chunks = {"killidx queued blocks", 30, sizeof(ChunkKey),
+							  sizeof(KiChunk)};
 
-/* One lock covers all of it. */
-static LWLock *lock;
-static Board *board;
-static HTAB *slots;
-static HTAB *chunks;
-
-static long max_slots;
-static long max_chunks;
-static shmem_request_hook_type next_request_hook;
-static shmem_startup_hook_type next_startup_hook;
-
-static void
-request_memory(void)
-{
-	if (next_request_hook != NULL)
-		next_request_hook();
-	RequestAddinShmemSpace(sizeof(Board) +
-						   hash_estimate_size(max_slots, sizeof(Slot)) +
-						   hash_estimate_size(max_chunks, sizeof(KiChunk)));
-	RequestNamedLWLockTranche(BOARD_NAME, 1);
-}
-
-static HTAB *
-attach_hash(const char *name, long count, Size key_size, Size entry_size)
-{
-	HASHCTL control = {.keysize = key_size, .entrysize = entry_size};
-
-	return ShmemInitHash(name, count, count, &control,
-						 HASH_ELEM | HASH_BLOBS | HASH_FIXED_SIZE);
-}
-
-static void
-attach_memory(void)
-{
-	bool found;
-
-	if (next_startup_hook != NULL)
-		next_startup_hook();
-
-	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
-	lock = &GetNamedLWLockTranche(BOARD_NAME)->lock;
-	board = ShmemInitStruct(BOARD_NAME, sizeof(Board), &found);
-	if (!found)
-	{
-		memset(board, 0, sizeof(Board));
-		dlist_init(&board->pending);
-		dlist_init(&board->indexes);
-	}
-	slots = attach_hash(BOARD_NAME " relations", max_slots, sizeof(SlotKey),
-						sizeof(Slot));
-	chunks = attach_hash(BOARD_NAME " blocks", max_chunks, sizeof(ChunkKey),
-						 sizeof(KiChunk));
-	LWLockRelease(AddinShmemInitLock);
-}
-
-static long
-entries_in(Size bytes, Size entry_size)
-{
-	return (long) (bytes /
-				   (entry_size + sizeof(HASHELEMENT) + sizeof(void *)));
-}
+#define AssertQueueExclusive() \
+	Assert(LWLockHeldByMeInMode(tables.lock, LW_EXCLUSIVE))
 
 void
-ki_board_init(int kilobytes)
+ki_queue_init(void)
 {
-	Size half = (Size) kilobytes * 1024 / 2;
-
-	max_slots = entries_in(half, sizeof(Slot));
-	max_chunks = entries_in(half, sizeof(KiChunk));
-	next_request_hook = shmem_request_hook;
-	shmem_request_hook = request_memory;
-	next_startup_hook = shmem_startup_hook;
-	shmem_startup_hook = attach_memory;
-}
-
-bool
-ki_board_exists(void)
-{
-	return board != NULL;
+	ki_shmem_add_hash(&tables);
+	ki_shmem_add_hash(&chunks);
 }
 
 static Slot *
-find_slot(Oid relation)
+find_slot(Oid database, Oid table)
 {
-	SlotKey key = {MyDatabaseId, relation};
+	KiRelationKey key = {database, table};
 
-	return hash_search(slots, &key, HASH_FIND, NULL);
+	Assert(LWLockHeldByMe(tables.lock));
+	return hash_search(tables.entries, &key, HASH_FIND, NULL);
+}
+
+/* Finds or creates a slot.  Returns NULL rather than leave fewer than "spare". */
+static Slot *
+enter_slot(Oid database, Oid table, int spare)
+{
+	KiRelationKey key = {database, table};
+	Slot *slot = find_slot(database, table);
+
+	AssertQueueExclusive();
+	if (slot != NULL ||
+		hash_get_num_entries(tables.entries) + spare >= tables.capacity)
+		return slot;
+	slot = hash_search(tables.entries, &key, HASH_ENTER, NULL);
+	*slot = (Slot){.key = key};
+	dlist_push_tail(tables.list, &slot->link);
+	ki_wake_launcher();
+	return slot;
 }
 
 /* Empties a backlog, into the job if there is one. */
 static void
-empty_backlog(Backlog *backlog, KiJob *job)
+empty_backlog(Slot *slot, Backlog *backlog, KiJob *job)
 {
+	AssertQueueExclusive();
 	while (!slist_is_empty(&backlog->chunks))
 	{
 		KiChunk *chunk =
@@ -191,121 +126,90 @@ empty_backlog(Backlog *backlog, KiJob *job)
 
 		if (job != NULL)
 			job->chunks[job->nchunks++] = *chunk;
-		hash_search(chunks, &chunk->key, HASH_REMOVE, NULL);
+		hash_search(chunks.entries, &chunk->key, HASH_REMOVE, NULL);
+		slot->nchunks--;
 	}
 	if (job != NULL)
 	{
 		job->churn += backlog->churn;
 		job->unlocated |= backlog->unlocated;
 		job->sweep |= backlog->sweep;
+		job->recount |= backlog->recount;
 	}
 	memset(backlog, 0, sizeof(Backlog));
 }
 
 static void
-remove_slot(Slot *slot)
+remove_slot(Slot *slot, KiJob *job)
 {
-	empty_backlog(&slot->fresh, NULL);
-	empty_backlog(&slot->waiting, NULL);
+	empty_backlog(slot, &slot->fresh, job);
+	empty_backlog(slot, &slot->waiting, job);
+	Assert(slot->nchunks == 0);
 	dlist_delete(&slot->link);
-	hash_search(slots, &slot->key, HASH_REMOVE, NULL);
+	hash_search(tables.entries, &slot->key, HASH_REMOVE, NULL);
 }
 
-/* Returns NULL if there is no room, even at the cost of an index's counters. */
-static Slot *
-add_slot(Oid relation, dlist_head *list)
-{
-	SlotKey key = {MyDatabaseId, relation};
-	Slot *slot;
-
-	if (OidIsValid(relation) &&
-		hash_get_num_entries(slots) >= max_slots - RESERVED_SLOTS)
-	{
-		if (dlist_is_empty(&board->indexes))
-			return NULL;
-		remove_slot(dlist_head_element(Slot, link, &board->indexes));
-	}
-	slot = hash_search(slots, &key, HASH_ENTER_NULL, NULL);
-	if (slot != NULL)
-	{
-		*slot = (Slot){.key = key};
-		dlist_push_tail(list, &slot->link);
-	}
-	return slot;
-}
-
-static Slot *
-index_slot(Oid index)
-{
-	Slot *slot = find_slot(index);
-
-	if (slot == NULL)
-		return add_slot(index, &board->indexes);
-	dlist_move_tail(&board->indexes, &slot->link);
-	return slot;
-}
-
-/* Makes one of a table's backlogs count as pending. */
+/* Returns one of a slot's backlogs, which no longer counts as empty. */
 static Backlog *
 open_backlog(Slot *slot, bool waiting, TimestampTz now)
 {
 	Backlog *backlog = waiting ? &slot->waiting : &slot->fresh;
 
+	AssertQueueExclusive();
 	if (!waiting)
 		slot->last_report = now;
 	if (backlog->since == 0)
 	{
 		backlog->since = now;
 		if (waiting)
-			slot->ripe_at = ki_next_xid() - 1;
+			slot->wait_xid = ki_next_xid() - 1;
 	}
 	return backlog;
 }
 
-/* Returns NULL if there is no room, and then asks for the whole database. */
+/* If there is no room, asks for a sweep of the database and returns NULL. */
 static Slot *
-table_slot(Oid table, bool waiting, TimestampTz now)
+enter_table(Oid table, bool waiting, TimestampTz now)
 {
-	Slot *slot = find_slot(table);
+	Slot *slot = enter_slot(MyDatabaseId, table,
+							OidIsValid(table) ? RESERVED_SLOTS : 0);
+	Slot *database;
 
 	if (slot != NULL)
 		return slot;
-	if (board->launcher != NULL)
-		SetLatch(board->launcher);
-	slot = add_slot(table, &board->pending);
-	if (slot == NULL && OidIsValid(table))
-	{
-		Slot *database = table_slot(InvalidOid, waiting, now);
-
-		if (database != NULL)
-			open_backlog(database, waiting, now);
-	}
-	return slot;
+	database = enter_slot(MyDatabaseId, InvalidOid, 0);
+	if (database != NULL)
+		open_backlog(database, waiting, now)->sweep = true;
+	return NULL;
 }
 
-/* Returns NULL if there is no room, and then asks for a sweep. */
+/* If there is no room, asks for a sweep of the table and returns NULL. */
 static KiChunk *
 enter_chunk(Slot *slot, bool waiting, Oid relation, BlockNumber first)
 {
 	Backlog *backlog = waiting ? &slot->waiting : &slot->fresh;
 	ChunkKey key = {MyDatabaseId, relation, first, waiting};
 	bool found;
-	KiChunk *chunk = hash_search(chunks, &key, HASH_ENTER_NULL, &found);
+	KiChunk *chunk =
+		hash_search(chunks.entries, &key, HASH_ENTER_NULL, &found);
 
-	/* Sweeps for want of room do not repeat while an old snapshot lasts. */
+	AssertQueueExclusive();
+	Assert(backlog->since != 0);
+
+	/* The sweep waits, or it would repeat for as long as a snapshot lasts. */
 	if (chunk == NULL)
 		open_backlog(slot, true, backlog->since)->sweep = true;
 	else if (!found)
 	{
 		memset(chunk->bits, 0, sizeof(chunk->bits));
 		slist_push_head(&backlog->chunks, &chunk->link);
-		backlog->nchunks++;
+		slot->nchunks++;
 	}
 	return chunk;
 }
 
 static void
-post_blocks(Slot *slot, bool waiting, Oid relation, const KiBlocks *blocks)
+add_blocks(Slot *slot, const KiReport *report, const KiBlocks *blocks)
 {
 	KiChunk *chunk = NULL;
 
@@ -315,202 +219,140 @@ post_blocks(Slot *slot, bool waiting, Oid relation, const KiBlocks *blocks)
 		BlockNumber first = blocks->items[i] - bit;
 
 		if (chunk == NULL || chunk->key.first != first)
-			chunk = enter_chunk(slot, waiting, relation, first);
+			chunk =
+				enter_chunk(slot, report->waiting, report->relation, first);
 		if (chunk == NULL)
 			return;
 		chunk->bits[bit / BITS_PER_BYTE] |= 1 << bit % BITS_PER_BYTE;
 	}
 }
 
-static void
-post_work(const KiReport *report, bool waiting, TimestampTz now)
-{
-	Slot *slot;
-	Backlog *backlog;
-
-	if (report->blocks.count == 0 && !report->undone && report->churn == 0)
-		return;
-	slot = table_slot(report->table, waiting, now);
-	if (slot == NULL)
-		return;
-
-	backlog = open_backlog(slot, waiting, now);
-	backlog->churn += report->churn;
-	backlog->unlocated |= report->unlocated;
-	backlog->sweep |= report->incomplete;
-	post_blocks(slot, waiting, report->relation, &report->blocks);
-	if (report->undone)
-		post_blocks(slot, waiting, report->relation, &report->inserted);
-}
-
-static void
-post_counts(const KiReport *report, TimestampTz now)
-{
-	bool any = report->passes > 0;
-	Slot *slot;
-
-	for (int i = 0; i < KI_NUM_EVENTS; i++)
-		any |= report->events[i] > 0;
-	slot = any ? index_slot(report->relation) : NULL;
-	if (slot == NULL)
-		return;
-
-	for (int i = 0; i < KI_NUM_EVENTS; i++)
-		slot->activity.events[i] += report->events[i];
-	slot->activity.passes += report->passes;
-	slot->activity.sweeps += report->sweeps;
-	if (report->passes > 0)
-		slot->activity.last_pass = now;
-	slot->debt -= report->events[KI_EVENT_FOUND];
-	if (report->sweeps > 0)
-	{
-		slot->debt = 0;
-		slot->wasted_reads = report->wasted_reads;
-	}
-}
-
-/* Takes a transaction's reports.  This cannot fail. */
+/* This runs after a commit or an abort, and so must not fail. */
 void
-ki_board_post(slist_head *reports, bool waiting)
+ki_queue_add(const KiReport *report)
 {
-	TimestampTz now = GetCurrentTimestamp();
-	slist_iter iter;
-
-	LWLockAcquire(lock, LW_EXCLUSIVE);
-	slist_foreach(iter, reports)
-	{
-		const KiReport *report = slist_container(KiReport, link, iter.cur);
-
-		post_work(report, waiting, now);
-		post_counts(report, now);
-	}
-	LWLockRelease(lock);
-}
-
-KiActivity
-ki_board_activity(Oid index)
-{
-	KiActivity activity = {{0}};
-	const Slot *slot;
-
-	LWLockAcquire(lock, LW_SHARED);
-	slot = find_slot(index);
-	if (slot != NULL)
-		activity = slot->activity;
-	LWLockRelease(lock);
-	return activity;
-}
-
-/* Returns about how many useless entries of the index nobody has found yet. */
-int64
-ki_board_add_debt(Oid index, int64 churn, int64 *wasted_reads)
-{
-	int64 debt = churn;
+	TimestampTz now;
 	Slot *slot;
 
-	LWLockAcquire(lock, LW_EXCLUSIVE);
-	slot = index_slot(index);
+	if (report->blocks.count == 0 && !report->rolled_back &&
+		report->churn == 0)
+		return;
+	now = GetCurrentTimestamp();
+	LWLockAcquire(tables.lock, LW_EXCLUSIVE);
+	slot = enter_table(report->table, report->waiting, now);
 	if (slot != NULL)
-		debt = slot->debt = Max(slot->debt + churn, 0);
-	*wasted_reads = slot != NULL ? slot->wasted_reads : 0;
-	LWLockRelease(lock);
-	return debt;
+	{
+		Backlog *backlog = open_backlog(slot, report->waiting, now);
+
+		backlog->churn += report->churn;
+		backlog->unlocated |= report->unlocated;
+		backlog->sweep |= report->incomplete;
+		add_blocks(slot, report, &report->blocks);
+		if (report->rolled_back)
+			add_blocks(slot, report, &report->inserted);
+	}
+	LWLockRelease(tables.lock);
 }
 
 static bool
 is_due(const Slot *slot, TimestampTz now)
 {
 	return slot->fresh.since != 0 &&
-		   (TimestampDifferenceExceeds(slot->last_report, now, QUIET_MS) ||
+		   (slot->fresh.recount ||
+			TimestampDifferenceExceeds(slot->last_report, now, QUIET_MS) ||
 			TimestampDifferenceExceeds(slot->fresh.since, now,
 									   LONGEST_GATHERING_MS));
 }
 
-/* Lists a KiPending for each table of our database that has work. */
+/* Lists a KiQueuedTable for each table of our database that has work. */
 List *
-ki_board_pending(void)
+ki_queue_tables(void)
 {
 	TimestampTz now = GetCurrentTimestamp();
 	List *result = NIL;
 	dlist_iter iter;
 
-	LWLockAcquire(lock, LW_SHARED);
-	dlist_foreach(iter, &board->pending)
+	LWLockAcquire(tables.lock, LW_SHARED);
+	dlist_foreach(iter, tables.list)
 	{
 		const Slot *slot = dlist_container(Slot, link, iter.cur);
-		KiPending *pending;
+		KiQueuedTable *queued;
 
 		if (slot->key.database != MyDatabaseId)
 			continue;
-		pending = palloc0(sizeof(KiPending));
-		pending->table = slot->key.relation;
+		queued = palloc0(sizeof(KiQueuedTable));
+		queued->table = slot->key.relation;
 		if (now >= slot->not_before)
 		{
-			pending->due = is_due(slot, now);
-			pending->ripe_at = slot->waiting.since != 0 ? slot->ripe_at : 0;
+			queued->due = is_due(slot, now);
+			queued->wait_xid = slot->waiting.since != 0 ? slot->wait_xid : 0;
 		}
-		result = lappend(result, pending);
+		result = lappend(result, queued);
 	}
-	LWLockRelease(lock);
+	LWLockRelease(tables.lock);
 	return result;
 }
 
+/* Moves a table's fresh work, and on request its waiting work, into a job. */
 void
-ki_board_take(KiJob *job, Oid table, bool with_waiting)
+ki_queue_take(KiJob *job, Oid table, bool with_waiting)
 {
 	Slot *slot;
 
 	*job = (KiJob){.table = table};
-	LWLockAcquire(lock, LW_EXCLUSIVE);
-	slot = find_slot(table);
+	LWLockAcquire(tables.lock, LW_EXCLUSIVE);
+	slot = find_slot(MyDatabaseId, table);
 	if (slot != NULL)
 	{
-		job->chunks = palloc(sizeof(KiChunk) *
-							 (slot->fresh.nchunks + slot->waiting.nchunks));
+		job->chunks = palloc(sizeof(KiChunk) * slot->nchunks);
 		job->failures = slot->failures;
-		slot->failures = 0;
-		empty_backlog(&slot->fresh, job);
+		job->interruptions = slot->interruptions;
+		slot->failures = slot->interruptions = 0;
 		if (with_waiting || slot->waiting.since == 0)
-		{
-			empty_backlog(&slot->waiting, job);
-			remove_slot(slot);
-		}
+			remove_slot(slot, job);
+		else
+			empty_backlog(slot, &slot->fresh, job);
 	}
-	LWLockRelease(lock);
+	LWLockRelease(tables.lock);
 }
 
-/* Puts back a job that was not finished, to be taken after the delay. */
+static void
+restore_chunk(Slot *slot, const KiChunk *from)
+{
+	KiChunk *to =
+		enter_chunk(slot, false, from->key.relation, from->key.first);
+
+	for (size_t i = 0; to != NULL && i < sizeof(to->bits); i++)
+		to->bits[i] |= from->bits[i];
+}
+
+/* Puts back a job that was not finished, to be taken again after the delay. */
 void
-ki_board_give_back(const KiJob *job, int delay_ms)
+ki_queue_give_back(const KiJob *job, int delay_ms)
 {
 	TimestampTz now = GetCurrentTimestamp();
 	Slot *slot;
 
-	LWLockAcquire(lock, LW_EXCLUSIVE);
-	slot = table_slot(job->table, false, now);
+	LWLockAcquire(tables.lock, LW_EXCLUSIVE);
+	slot = enter_table(job->table, false, now);
 	if (slot != NULL)
 	{
 		Backlog *backlog = open_backlog(slot, false, now);
 
 		slot->not_before = TimestampTzPlusMilliseconds(now, delay_ms);
-		slot->failures = job->failures;
+		slot->failures = (int16) job->failures;
+		slot->interruptions = (int16) job->interruptions;
 		backlog->churn += job->churn;
 		backlog->unlocated |= job->unlocated;
 		backlog->sweep |= job->sweep;
+		backlog->recount |= job->recount;
 		for (int i = 0; i < job->nchunks; i++)
-		{
-			const KiChunk *from = &job->chunks[i];
-			KiChunk *to =
-				enter_chunk(slot, false, from->key.relation, from->key.first);
-
-			for (size_t j = 0; to != NULL && j < sizeof(to->bits); j++)
-				to->bits[j] |= from->bits[j];
-		}
+			restore_chunk(slot, &job->chunks[i]);
 	}
-	LWLockRelease(lock);
+	LWLockRelease(tables.lock);
 }
 
-/* Adds the job's blocks of one relation to a list, and sorts that. */
+/* Adds the job's blocks of one relation to a list, and sorts the list. */
 void
 ki_job_blocks(const KiJob *job, Oid relation, KiBlocks *blocks)
 {
@@ -532,60 +374,52 @@ ki_job_blocks(const KiJob *job, Oid relation, KiBlocks *blocks)
 
 /* Lists the OIDs of the databases that have work. */
 List *
-ki_board_databases(void)
+ki_queue_databases(void)
 {
 	List *result = NIL;
 	dlist_iter iter;
 
-	LWLockAcquire(lock, LW_SHARED);
-	dlist_foreach(iter, &board->pending)
-		result = list_append_unique_oid(result,
-										dlist_container(Slot, link, iter.cur)
-											->key.database);
-	LWLockRelease(lock);
+	LWLockAcquire(tables.lock, LW_SHARED);
+	dlist_foreach(iter, tables.list)
+	{
+		const Slot *slot = dlist_container(Slot, link, iter.cur);
+
+		result = list_append_unique_oid(result, slot->key.database);
+	}
+	LWLockRelease(tables.lock);
 	return result;
 }
 
-void
-ki_board_forget_database(Oid database)
+/*
+ * Asks for a recount of every table in a database.  Returns false if that has
+ * to wait, because half the slots are kept for the work that backends report.
+ */
+bool
+ki_queue_request_recount(Oid database)
 {
-	HASH_SEQ_STATUS scan;
+	TimestampTz now = GetCurrentTimestamp();
 	Slot *slot;
 
-	LWLockAcquire(lock, LW_EXCLUSIVE);
-	hash_seq_init(&scan, slots);
-	while ((slot = hash_seq_search(&scan)) != NULL)
+	LWLockAcquire(tables.lock, LW_EXCLUSIVE);
+	slot = enter_slot(database, InvalidOid, (int) (tables.capacity / 2));
+	if (slot != NULL)
+		open_backlog(slot, false, now)->recount = true;
+	LWLockRelease(tables.lock);
+	return slot != NULL;
+}
+
+void
+ki_queue_forget_database(Oid database)
+{
+	dlist_mutable_iter iter;
+
+	LWLockAcquire(tables.lock, LW_EXCLUSIVE);
+	dlist_foreach_modify(iter, tables.list)
 	{
+		Slot *slot = dlist_container(Slot, link, iter.cur);
+
 		if (slot->key.database == database)
-			remove_slot(slot);
+			remove_slot(slot, NULL);
 	}
-	LWLockRelease(lock);
-}
-
-/* The latch is set whenever a table begins to have work. */
-void
-ki_board_set_launcher(Latch *latch)
-{
-	LWLockAcquire(lock, LW_EXCLUSIVE);
-	board->launcher = latch;
-	LWLockRelease(lock);
-}
-
-void
-ki_board_set_crew(KiCrew crew)
-{
-	LWLockAcquire(lock, LW_EXCLUSIVE);
-	board->crew = crew;
-	LWLockRelease(lock);
-}
-
-KiCrew
-ki_board_crew(void)
-{
-	KiCrew crew;
-
-	LWLockAcquire(lock, LW_SHARED);
-	crew = board->crew;
-	LWLockRelease(lock);
-	return crew;
+	LWLockRelease(tables.lock);
 }

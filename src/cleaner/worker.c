@@ -2,357 +2,330 @@
  * worker.c
  *	  Cleans the tables of one database, for as long as they have work.
  *
- * The worker acts in short transactions and rests between them, holding no lock
- * and no snapshot.  It never waits for a table or an index: whatever it cannot
- * finish goes back on the board.
+ * The worker has several passes under way at once and gives each a slice in
+ * turn, so a long pass does not keep other tables waiting.  Between slices it
+ * rests, holding no lock and no snapshot.  It also reviews which tables are
+ * worth a VACUUM.
  */
 #include "postgres.h"
 
-#include "access/relation.h"
-#include "access/xact.h"
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "postmaster/interrupt.h"
 #include "storage/ipc.h"
-#include "storage/lmgr.h"
-#include "storage/procarray.h"
-#include "utils/builtins.h"
-#include "utils/lsyscache.h"
+#include "storage/lock.h"
 #include "utils/memutils.h"
-#include "utils/rel.h"
-#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "cleaner/cleaner.h"
-#include "cleaner/pass.h"
+#include "cleaner/assignment.h"
 #include "cleaner/pending.h"
+#include "cleaner/process.h"
 #include "cleaner/tables.h"
-#include "format/horizon.h"
+#include "cleaner/vacuum_policy.h"
+#include "format/index.h"
+#include "format/meta.h"
 
-#define SLICE_MS 10
-#define SHORTEST_REST_MS 10
-#define LONGEST_NAP_MS 200
+#define POLL_MS 200
 
 /* How often we ask whether the snapshots that work waits for have ended. */
-#define RIPENESS_INTERVAL_MS 1000
+#define WAITING_POLL_MS 1000
 
-/* The delay doubles with each failure in a row, up to about 17 minutes. */
-#define RETRY_MS 1000
-#define MAX_DOUBLINGS 10
+/*
+ * A pass becomes long after some slices.  Only a few may be, to bound memory
+ * and to keep places free for short ones.  A further one is put off.
+ */
+#define MAX_PASSES 8
+#define MAX_LONG_PASSES 4
+#define LONG_PASS_SLICES 20
+#define LONG_PASS_DELAY_MS 10000
 
-/* The work on one table. */
-typedef struct Assignment
-{
-	KiPending pending;
-	MemoryContext context;
-	bool taken; /* do we have the job? */
-	KiJob job;
-	KiPass *pass;
-	KiPassTotals totals;
-	char *name;
-} Assignment;
+/*
+ * When others need our worker slot, we go on for one turn.  An interrupted pass
+ * must start again, so its next turn is twice as long, and it ends eventually.
+ */
+#define TURN_MS 5000
+#define MAX_DOUBLINGS 16
 
-static bool leaving;
-static TimestampTz work_began;
-static int64 rest_owed; /* in microseconds */
+/* These lists live in TopMemoryContext. */
+static List *assignments;  /* under way */
+static List *ready_tables; /* KiQueuedTables that wait for a place there */
+
+/* A job for the whole database, which we do one table at a time. */
+static KiJob database_job;
+static List *database_tables;			  /* OIDs still to do */
+static KiAssignment *database_assignment; /* one of "assignments", or NULL */
 
 PGDLLEXPORT void ki_worker_main(Datum argument);
 
+/*
+ * Makes us the database's only worker until we exit, unless it has one.  An
+ * advisory lock outlasts errors.  This one belongs to no database, so SQL
+ * cannot name it.
+ */
 static bool
-must_leave(void)
+claim_database(void)
 {
-	leaving = leaving || ShutdownRequestPending || !ki_cleaner ||
-			  ki_database_is_wanted(MyDatabaseId);
-	return leaving;
+	LOCKTAG tag;
+
+	SET_LOCKTAG_ADVISORY(tag, InvalidOid, KI_MAGIC, MyDatabaseId, 2);
+	return LockAcquire(&tag, ExclusiveLock, true, true) !=
+		   LOCKACQUIRE_NOT_AVAIL;
 }
 
-static void
-sleep_until(TimestampTz end)
+static bool
+is_assigned(Oid table)
 {
-	long left;
+	ListCell *cell;
 
-	while (!must_leave() &&
-		   (left = TimestampDifferenceMilliseconds(GetCurrentTimestamp(),
-												   end)) > 0)
-		ki_nap(Min(left, LONGEST_NAP_MS));
+	foreach(cell, assignments)
+	{
+		if (((KiAssignment *) lfirst(cell))->queued.table == table)
+			return true;
+	}
+	return false;
 }
 
-/* Keeps all the workers together within killidx.cleaner_share. */
+/* Runs in a transaction.  The argument is the database's KiQueuedTable. */
 static void
-rest(void)
+take_database_job(void *argument)
 {
+	const KiQueuedTable *queued = argument;
+	List *tables;
+
+	if (!queued->due && !ki_wait_is_over(NULL, queued->wait_xid))
+		return;
+	tables = ki_indexed_tables();
+	ki_queue_take(&database_job, InvalidOid, true);
+	MemoryContextSwitchTo(TopMemoryContext);
+	database_tables = list_copy(tables);
+}
+
+/* Refills ready_tables.  Returns whether the database has work, due or not. */
+static bool
+poll_work_queue(void)
+{
+	static TimestampTz last_asked;
 	TimestampTz now = GetCurrentTimestamp();
-	int64 worked = Max(now - work_began, 0);
-	int nworkers = ki_board_crew().nworkers;
+	bool ask = TimestampDifferenceExceeds(last_asked, now, WAITING_POLL_MS);
+	List *tables = ki_queue_tables();
+	bool any = tables != NIL;
+	ListCell *cell;
 
-	rest_owed += worked * 100 * Max(nworkers, 1) / ki_cleaner_share - worked;
-	if (rest_owed >= (int64) SHORTEST_REST_MS * 1000)
+	Assert(ready_tables == NIL);
+	if (ask)
+		last_asked = now;
+	foreach(cell, tables)
 	{
-		sleep_until(now + rest_owed);
-		rest_owed = 0;
+		KiQueuedTable *queued = lfirst(cell);
+		bool ready = queued->due || (ask && queued->wait_xid != 0);
+
+		if (ready && !OidIsValid(queued->table) && database_tables == NIL)
+			(void) ki_run_transaction(take_database_job, queued);
+		if (ready && OidIsValid(queued->table) && !is_assigned(queued->table))
+			ready_tables = lappend(ready_tables, queued);
+		else
+			pfree(queued);
 	}
-	else
-		ki_nap(0);
+	list_free(tables);
+	return any;
 }
 
 static void
-begin_slice(void)
+review_table(void *argument)
 {
-	SetCurrentStatementStartTimestamp();
-	work_began = GetCurrentStatementStartTimestamp();
-	StartTransactionCommand();
-	PushActiveSnapshot(GetTransactionSnapshot());
+	ki_review_for_vacuum(*(Oid *) argument);
 }
 
-static void
-end_slice(MemoryContext context)
-{
-	PopActiveSnapshot();
-	CommitTransactionCommand();
-	MemoryContextSwitchTo(context);
-	rest();
-}
-
-/* With no table, this asks about the snapshots of all databases. */
+/* Returns whether any table may yet need a VACUUM. */
 static bool
-is_ripe(Relation heap, uint64 xid)
+poll_vacuum_queue(void)
 {
-	if (xid == 0)
+	bool any;
+	List *tables;
+	ListCell *cell;
+
+	if (!ki_vacuum_is_enabled())
 		return false;
-	(void) GetOldestNonRemovableTransactionId(heap);
-	return ki_xid_is_removable(heap, xid);
+	tables = ki_vacuum_queue_to_review(&any);
+	foreach(cell, tables)
+	{
+		KiVacuumReview review;
+
+		if (ki_must_leave() ||
+			ki_run_transaction(review_table, &lfirst_oid(cell)))
+			continue;
+
+		/* Leave a table that raises errors to autovacuum. */
+		review = ki_vacuum_queue_begin_review(lfirst_oid(cell));
+		review.rows = (KiDeadRows){0};
+		ki_vacuum_queue_end_review(&review, KI_VACUUM_NO);
+	}
+	list_free(tables);
+	return any;
 }
 
 static void
-take_job(Assignment *assignment, bool with_waiting)
+admit_tables(void)
 {
-	if (!assignment->taken)
-		ki_board_take(&assignment->job, assignment->pending.table,
-					  with_waiting);
-	assignment->taken = true;
+	if (database_tables != NIL && database_assignment == NULL)
+	{
+		KiJob job = database_job;
+
+		job.table = llast_oid(database_tables);
+		database_tables = list_delete_last(database_tables);
+		database_assignment = ki_assignment_for_job(&job);
+		assignments = lappend(assignments, database_assignment);
+	}
+	while (ready_tables != NIL && list_length(assignments) < MAX_PASSES)
+	{
+		KiQueuedTable *queued = linitial(ready_tables);
+
+		ready_tables = list_delete_first(ready_tables);
+		assignments = lappend(assignments, ki_assignment_from_queue(queued));
+		pfree(queued);
+	}
 }
 
-/* Returns false if the table has nothing that can be done now. */
+static int
+count_long_passes(void)
+{
+	int count = 0;
+	ListCell *cell;
+
+	foreach(cell, assignments)
+		count += ((KiAssignment *) lfirst(cell))->nslices >= LONG_PASS_SLICES;
+	return count;
+}
+
+/* Returns false if the assignment has been freed. */
 static bool
-begin_pass(Assignment *assignment, Relation heap)
+advance(KiAssignment *assignment)
 {
-	bool ripe = is_ripe(heap, assignment->pending.ripe_at);
-
-	if (!ripe && !assignment->pending.due)
+	if (!ki_assignment_advance(assignment))
 		return false;
-	take_job(assignment, ripe);
-	assignment->name =
-		quote_qualified_identifier(get_namespace_name(
-									   RelationGetNamespace(heap)),
-								   RelationGetRelationName(heap));
-	pgstat_report_activity(STATE_RUNNING,
-						   psprintf("killidx: cleaning %s", assignment->name));
-
-	/* The indexes carry the churn from here on, as their debt. */
-	assignment->pass =
-		ki_pass_begin(heap, &assignment->job, &assignment->totals);
-	assignment->job.churn = 0;
-	return true;
+	if (assignment->nslices != LONG_PASS_SLICES ||
+		count_long_passes() <= MAX_LONG_PASSES)
+		return true;
+	ki_assignment_abandon(assignment, LONG_PASS_DELAY_MS);
+	return false;
 }
 
-static KiProgress
-run_slice(Assignment *assignment)
+/* Gives each assignment one slice.  Returns false if none could use it. */
+static bool
+run_round(void)
 {
-	Oid table = assignment->pending.table;
-	KiProgress progress = KI_PASS_DONE;
-	Relation heap;
+	bool worked = false;
+	ListCell *cell;
 
-	if (!ConditionalLockRelationOid(table, AccessShareLock))
-		return KI_PASS_BLOCKED;
-	MemoryContextSwitchTo(assignment->context);
-	heap = try_relation_open(table, NoLock);
-	if (heap == NULL)
+	foreach(cell, assignments)
 	{
-		take_job(assignment, true);
-		return KI_PASS_DONE;
+		KiAssignment *assignment = lfirst(cell);
+		bool is_for_database = assignment == database_assignment;
+
+		if (ki_must_leave() || GetCurrentTimestamp() < assignment->not_before)
+			continue;
+		worked = true;
+		if (advance(assignment))
+			continue;
+		assignments = foreach_delete_current(assignments, cell);
+		if (is_for_database)
+			database_assignment = NULL;
 	}
-	if (assignment->pass != NULL || begin_pass(assignment, heap))
-	{
-		MemoryContextSwitchTo(CurTransactionContext);
-		progress = ki_pass_run(assignment->pass, heap, SLICE_MS);
-	}
-	relation_close(heap, NoLock);
-	return progress;
+	if (worked && assignments == NIL)
+		pgstat_report_activity(STATE_IDLE, NULL);
+	return worked;
 }
 
-/* A lock that goes away within a moment does not cost us the pass. */
+static bool
+has_work_in_hand(void)
+{
+	return assignments != NIL || ready_tables != NIL || database_tables != NIL;
+}
+
+/* True if we should give our worker slot to whoever is waiting for one. */
+static bool
+turn_is_over(void)
+{
+	static TimestampTz crowded_since;
+	TimestampTz now = GetCurrentTimestamp();
+	int doublings = database_tables != NIL ? database_job.interruptions : 0;
+	ListCell *cell;
+
+	if (!ki_cleaner_shared->crowded)
+	{
+		crowded_since = 0;
+		return false;
+	}
+	if (crowded_since == 0)
+		crowded_since = now;
+	foreach(cell, assignments)
+		doublings =
+			Max(doublings, ((KiAssignment *) lfirst(cell))->job.interruptions);
+	return !has_work_in_hand() ||
+		   TimestampDifferenceExceeds(crowded_since, now,
+									  TURN_MS << doublings);
+}
+
 static void
-run_assignment(Assignment *assignment)
+give_work_back(bool interrupted)
 {
-	KiProgress progress;
-	int blocked = 0;
+	ListCell *cell;
+
+	foreach(cell, assignments)
+	{
+		KiAssignment *assignment = lfirst(cell);
+
+		assignment->job.interruptions =
+			Min(assignment->job.interruptions + interrupted, MAX_DOUBLINGS);
+		ki_assignment_abandon(assignment, KI_RETRY_MS);
+	}
+	if (database_tables != NIL)
+	{
+		database_job.interruptions =
+			Min(database_job.interruptions + interrupted, MAX_DOUBLINGS);
+		ki_queue_give_back(&database_job, KI_RETRY_MS);
+	}
+}
+
+static void
+run_worker(void)
+{
+	TimestampTz next_poll = 0;
 
 	do
 	{
-		begin_slice();
-		progress = run_slice(assignment);
-		end_slice(assignment->context);
-
-		blocked = progress == KI_PASS_BLOCKED ? blocked + 1 : 0;
-		if (blocked > 0 && (assignment->pass == NULL || blocked > 1))
-			break;
-		if (blocked > 0)
-			sleep_until(TimestampTzPlusMilliseconds(GetCurrentTimestamp(),
-													LONGEST_NAP_MS));
-	} while (progress != KI_PASS_DONE && !must_leave());
-
-	if (progress != KI_PASS_DONE && assignment->taken)
-		ki_board_give_back(&assignment->job, RETRY_MS);
-}
-
-/* The next attempt is a sweep, in case a dead row's key was the trouble. */
-static void
-recover_from_error(Assignment *assignment)
-{
-	KiJob *job = &assignment->job;
-
-	HOLD_INTERRUPTS();
-	MemoryContextSwitchTo(assignment->context);
-	EmitErrorReport();
-	AbortOutOfAnyTransaction();
-	FlushErrorState();
-	RESUME_INTERRUPTS();
-
-	MemoryContextSwitchTo(assignment->context);
-	take_job(assignment, true);
-	job->nchunks = 0;
-	job->sweep = true;
-	job->failures = Min(job->failures + 1, MAX_DOUBLINGS);
-	ki_board_give_back(job, RETRY_MS << job->failures);
-	rest();
-}
-
-static void
-name_table(void *argument)
-{
-	const Assignment *assignment = argument;
-
-	if (assignment->name != NULL)
-		errcontext("killidx cleaning of table %s", assignment->name);
-}
-
-/* With "sweep", the job is not on the board. */
-static void
-clean_table(KiPending pending, bool sweep)
-{
-	MemoryContext caller = CurrentMemoryContext;
-	MemoryContext context =
-		AllocSetContextCreate(caller, "killidx pass", ALLOCSET_DEFAULT_SIZES);
-	Assignment *assignment = MemoryContextAlloc(context, sizeof(Assignment));
-	ErrorContextCallback callback = {error_context_stack, name_table,
-									 assignment};
-
-	*assignment =
-		(Assignment){.pending = pending,
-					 .context = context,
-					 .taken = sweep,
-					 .job = {.table = pending.table, .sweep = sweep}};
-	error_context_stack = &callback;
-	PG_TRY();
-	{
-		run_assignment(assignment);
-	}
-	PG_CATCH();
-	{
-		recover_from_error(assignment);
-	}
-	PG_END_TRY();
-	error_context_stack = callback.previous;
-
-	if (assignment->name != NULL)
-		pgstat_report_activity(STATE_IDLE, NULL);
-	MemoryContextSwitchTo(caller);
-	MemoryContextDelete(context);
-}
-
-/* The board had no room to say which tables have work. */
-static void
-sweep_database(const KiPending *pending)
-{
-	MemoryContext caller = CurrentMemoryContext;
-	KiJob job;
-	List *tables = NIL;
-	ListCell *cell;
-
-	begin_slice();
-	MemoryContextSwitchTo(caller);
-	if (pending->due || is_ripe(NULL, pending->ripe_at))
-	{
-		tables = ki_watched_tables();
-		ki_board_take(&job, InvalidOid, true);
-	}
-	end_slice(caller);
-
-	foreach(cell, tables)
-	{
-		if (must_leave())
+		if (GetCurrentTimestamp() >= next_poll)
 		{
-			ki_board_give_back(&job, RETRY_MS);
-			return;
+			bool wanted = poll_vacuum_queue();
+
+			if (ready_tables == NIL)
+				wanted |= poll_work_queue();
+			if (!wanted && !has_work_in_hand())
+				return;
+			pgstat_report_stat(true);
+			next_poll =
+				TimestampTzPlusMilliseconds(GetCurrentTimestamp(), POLL_MS);
 		}
-		clean_table((KiPending){lfirst_oid(cell), true, 0}, true);
-	}
+		admit_tables();
+		if (!run_round())
+			ki_sleep_until(next_poll);
+	} while (!ki_must_leave() && !turn_is_over());
+
+	give_work_back(!ki_must_leave());
 }
 
-/* Returns whether the database has any work, due or not. */
-static bool
-run_round(bool ask_ripeness)
-{
-	List *tables = ki_board_pending();
-	ListCell *cell;
-
-	foreach(cell, tables)
-	{
-		const KiPending *pending = lfirst(cell);
-
-		if (!pending->due && !(ask_ripeness && pending->ripe_at != 0))
-			continue;
-		if (must_leave())
-			break;
-		if (OidIsValid(pending->table))
-			clean_table(*pending, false);
-		else
-			sweep_database(pending);
-	}
-	return tables != NIL;
-}
-
+/* The argument is the database. */
 void
 ki_worker_main(Datum argument)
 {
-	MemoryContext context;
-	TimestampTz last_asked = 0;
-	bool busy;
-
-	ki_start_process(DatumGetObjectId(argument));
-	if (!ki_claim_database())
-		proc_exit(0);
-	ki_make_notes_wait();
-	pgstat_report_activity(STATE_IDLE, NULL);
-	context = AllocSetContextCreate(TopMemoryContext, "killidx cleaner",
-									ALLOCSET_DEFAULT_SIZES);
-
-	do
+	ki_start_process(DatumGetObjectId(argument),
+					 SignalHandlerForShutdownRequest);
+	if (claim_database())
 	{
-		TimestampTz now = GetCurrentTimestamp();
-		bool ask =
-			TimestampDifferenceExceeds(last_asked, now, RIPENESS_INTERVAL_MS);
-
-		MemoryContextSwitchTo(context);
-		busy = run_round(ask);
-		MemoryContextReset(context);
-		pgstat_report_stat(true);
-
-		now = GetCurrentTimestamp();
-		if (ask)
-			last_asked = now;
-		if (busy)
-			sleep_until(TimestampTzPlusMilliseconds(now, LONGEST_NAP_MS));
-	} while (busy && !must_leave() && !ki_board_crew().crowded);
+		ki_pending_act_as_worker();
+		pgstat_report_activity(STATE_IDLE, NULL);
+		MemoryContextSwitchTo(TopMemoryContext);
+		run_worker();
+	}
 	proc_exit(0);
 }

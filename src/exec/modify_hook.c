@@ -4,7 +4,8 @@
  *
  * The server tells an index nothing of the rows that are deleted.  But however
  * they were found, each passes from a plan to the ModifyTable node above it,
- * with its TID.  So we step in between the two, and only look.
+ * with its TID.  So we put a tap between the two, which changes nothing and
+ * reports each row's block to the cleaner.  killidx.track_deletes turns it off.
  */
 #include "postgres.h"
 
@@ -12,13 +13,14 @@
 #include "miscadmin.h"
 #include "utils/rel.h"
 
+#include "cleaner/cleaner.h"
 #include "cleaner/pending.h"
 #include "cleaner/tables.h"
 #include "compat/table_stats.h"
 #include "exec/modify_hook.h"
 
-/* Lives as long as the executor's state. */
-typedef struct Watch
+/* The tap under one ModifyTable node.  It lives in the query's memory. */
+typedef struct Tap
 {
 	dlist_node link;
 	MemoryContextCallback on_end;
@@ -28,11 +30,11 @@ typedef struct Watch
 	/* The row that we passed on last, if "heap" is not NULL. */
 	Relation heap;
 	BlockNumber block;
-	int64 hot_updates; /* of its table, before it */
-	KiLeafId leaf;	   /* from which it probably came */
-} Watch;
+	int64 hot_updates; /* its table's count before the row was modified */
+	KiLeafId leaf;	   /* where a scan probably found it */
+} Tap;
 
-static dlist_head watches = DLIST_STATIC_INIT(watches);
+static dlist_head taps = DLIST_STATIC_INIT(taps);
 static ExecutorStart_hook_type next_start_hook;
 
 static int64
@@ -43,21 +45,24 @@ hot_updates_of(Relation heap)
 			   0;
 }
 
-/* The last row has been dealt with.  A HOT update leaves no entry behind. */
+/*
+ * Reports the row that ModifyTable has just dealt with.  If the table's count
+ * of HOT updates has risen, the row has left no entry behind.
+ */
 static void
-note_last_row(Watch *watch)
+report_last_row(Tap *tap)
 {
-	Relation heap = watch->heap;
+	Relation heap = tap->heap;
 
-	watch->heap = NULL;
-	if (hot_updates_of(heap) > watch->hot_updates)
-		ki_note_hot_update(heap);
+	tap->heap = NULL;
+	if (hot_updates_of(heap) > tap->hot_updates)
+		ki_pending_add_hot_update(heap);
 	else
 	{
-		ki_note_old_row(heap, watch->block);
-		if (watch->leaf.table == RelationGetRelid(heap))
-			ki_note_leaf(watch->leaf.table, watch->leaf.index,
-						 watch->leaf.block);
+		ki_pending_add_old_rows(heap, tap->block, 1);
+		if (tap->leaf.table == RelationGetRelid(heap))
+			ki_pending_add_leaf(tap->leaf.table, tap->leaf.index,
+								tap->leaf.block);
 	}
 }
 
@@ -78,99 +83,101 @@ target_of(ModifyTableState *modify, TupleTableSlot *slot)
 }
 
 static bool
-is_watched(const ResultRelInfo *target)
+has_index(const ResultRelInfo *target)
 {
-	return ki_table_is_watched(RelationGetRelid(target->ri_RelationDesc));
+	return ki_table_has_index(RelationGetRelid(target->ri_RelationDesc));
 }
 
 static void
-remember_row(Watch *watch, TupleTableSlot *slot)
+remember_row(Tap *tap, TupleTableSlot *slot)
 {
-	const ResultRelInfo *target = target_of(watch->modify, slot);
+	const ResultRelInfo *target = target_of(tap->modify, slot);
 	bool isnull;
 	Datum tid;
 
-	if (target == NULL || (watch->modify->mt_nrels > 1 && !is_watched(target)))
+	if (target == NULL || (tap->modify->mt_nrels > 1 && !has_index(target)))
 		return;
 	tid = ExecGetJunkAttribute(slot, target->ri_RowIdAttNo, &isnull);
 	if (isnull)
 		return;
 
-	watch->heap = target->ri_RelationDesc;
-	watch->block =
+	tap->heap = target->ri_RelationDesc;
+	tap->block =
 		ItemPointerGetBlockNumberNoCheck((ItemPointer) DatumGetPointer(tid));
-	watch->hot_updates = hot_updates_of(watch->heap);
-	if (ki_last_leaf_read.table == RelationGetRelid(watch->heap))
-		watch->leaf = ki_last_leaf_read;
+	tap->hot_updates = hot_updates_of(tap->heap);
+	if (ki_last_leaf_read.table == RelationGetRelid(tap->heap))
+		tap->leaf = ki_last_leaf_read;
 }
 
-static Watch *
-watch_on(const PlanState *plan)
+static Tap *
+tap_on(const PlanState *plan)
 {
 	dlist_iter iter;
 
-	dlist_foreach(iter, &watches)
+	dlist_foreach(iter, &taps)
 	{
-		Watch *watch = dlist_container(Watch, link, iter.cur);
+		Tap *tap = dlist_container(Tap, link, iter.cur);
 
-		if (outerPlanState(watch->modify) == plan)
-			return watch;
+		if (outerPlanState(tap->modify) == plan)
+			return tap;
 	}
-	elog(ERROR, "killidx is not watching this plan");
+	elog(ERROR, "killidx has no tap on this plan");
 }
 
-/* ModifyTable runs its plan to the end, so we get to note every row. */
+/*
+ * Stands in for the plan's ExecProcNode.  ModifyTable runs its plan to the end,
+ * so there is always a further call in which to report a row.
+ */
 static TupleTableSlot *
 pass_row_on(PlanState *plan)
 {
-	Watch *watch = watch_on(plan);
+	Tap *tap = tap_on(plan);
 	TupleTableSlot *slot;
 
-	if (watch->heap != NULL)
-		note_last_row(watch);
+	if (tap->heap != NULL)
+		report_last_row(tap);
 	ki_last_leaf_read.table = InvalidOid;
-	slot = watch->next_row(plan);
+	slot = tap->next_row(plan);
 	if (!TupIsNull(slot))
-		remember_row(watch, slot);
+		remember_row(tap, slot);
 	return slot;
 }
 
 static void
-end_watch(void *argument)
+end_tap(void *argument)
 {
-	dlist_delete(&((Watch *) argument)->link);
+	dlist_delete(&((Tap *) argument)->link);
 }
 
 static bool
-needs_watch(const ModifyTableState *modify)
+needs_tap(const ModifyTableState *modify)
 {
 	if (modify->operation == CMD_INSERT)
 		return false;
 	for (int i = 0; i < modify->mt_nrels; i++)
 	{
-		if (is_watched(&modify->resultRelInfo[i]))
+		if (has_index(&modify->resultRelInfo[i]))
 			return true;
 	}
 	return false;
 }
 
 static void
-begin_watch(PlanState *node)
+begin_tap(PlanState *node)
 {
 	MemoryContext context = node->state->es_query_cxt;
-	Watch *watch;
+	Tap *tap;
 
-	if (!IsA(node, ModifyTableState) ||
-		!needs_watch((ModifyTableState *) node))
+	if (!IsA(node, ModifyTableState) || !needs_tap((ModifyTableState *) node))
 		return;
 
-	watch = MemoryContextAllocZero(context, sizeof(Watch));
-	watch->modify = (ModifyTableState *) node;
-	watch->next_row = outerPlanState(node)->ExecProcNodeReal;
-	watch->on_end.func = end_watch;
-	watch->on_end.arg = watch;
-	MemoryContextRegisterResetCallback(context, &watch->on_end);
-	dlist_push_head(&watches, &watch->link);
+	tap = MemoryContextAllocZero(context, sizeof(Tap));
+	tap->modify = (ModifyTableState *) node;
+	tap->next_row = outerPlanState(node)->ExecProcNodeReal;
+	tap->on_end.func = end_tap;
+	tap->on_end.arg = tap;
+	MemoryContextRegisterResetCallback(context, &tap->on_end);
+	dlist_push_head(&taps, &tap->link);
 	ExecSetExecProcNode(outerPlanState(node), pass_row_on);
 }
 
@@ -184,13 +191,13 @@ start_executor(QueryDesc *query, int flags)
 	else
 		standard_ExecutorStart(query, flags);
 
-	if (flags & EXEC_FLAG_EXPLAIN_ONLY)
+	if (!ki_track_deletes || (flags & EXEC_FLAG_EXPLAIN_ONLY))
 		return;
-	begin_watch(query->planstate);
+	begin_tap(query->planstate);
 	foreach(cell, query->estate->es_auxmodifytables)
 	{
 		if (lfirst(cell) != query->planstate)
-			begin_watch(lfirst(cell));
+			begin_tap(lfirst(cell));
 	}
 }
 

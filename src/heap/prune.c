@@ -2,49 +2,47 @@
  * prune.c
  *	  Reads heap blocks for a pass, prunes them, and remembers which of their
  *	  rows are gone.
+ *
+ * A sweep asks about rows in key order, which may be unrelated to their order in
+ * the heap, and yet each heap block should be read only once.  A block in which
+ * nothing is gone costs one bit to remember.  Any other needs a Finding, and
+ * those must fit in maintenance_work_mem.  When they do not, we read no further
+ * blocks, and the caller goes over its leaves again in another round.
  */
 #include "postgres.h"
 
 #include "access/heapam.h"
 #include "access/visibilitymap.h"
-#include "common/hashfn.h"
 #include "miscadmin.h"
 #include "storage/freespace.h"
 #include "utils/snapmgr.h"
 
+#include "base/assertions.h"
 #include "base/observer.h"
 #include "heap/prune.h"
 
 /* Less free space than this is better kept for HOT updates. */
 #define SPACE_WORTH_RECORDING (BLCKSZ / 10)
 
-/* The offsets of one block at which a chain seems to be over. */
-typedef struct Finding
+/* The offsets in one block at which a HOT chain seems to have ended. */
+typedef struct KiFinding
 {
 	BlockNumber block;
-	char status;
 	uint8 gone[MaxHeapTuplesPerPage / BITS_PER_BYTE + 1];
-} Finding;
+} KiFinding;
 
-#define SH_PREFIX findings
-#define SH_ELEMENT_TYPE Finding
-#define SH_KEY_TYPE BlockNumber
-#define SH_KEY block
-#define SH_HASH_KEY(table, key) murmurhash32(key)
-#define SH_EQUAL(table, a, b) ((a) == (b))
-#define SH_SCOPE static inline
-#define SH_DECLARE
-#define SH_DEFINE
-#include "lib/simplehash.h"
+#define FINDING_SIZE \
+	(MAXALIGN(sizeof(KiFinding)) + sizeof(HASHELEMENT) + sizeof(void *))
 
 /* One look at one block. */
 typedef struct Visit
 {
 	Relation heap;
 	Buffer buffer;
-	Finding *finding;
+	KiFinding finding;
+	int ngone;
 	bool want_rows;
-	List *rows;
+	List *rows; /* copies of the rows that are gone */
 
 	TransactionId prune_xid; /* of a version that can be pruned now, if any */
 	bool busy;				 /* some version cannot be pruned yet */
@@ -52,59 +50,57 @@ typedef struct Visit
 	OffsetNumber roots[MaxHeapTuplesPerPage];
 } Visit;
 
+/* The pruner keeps what it learns in the current memory context. */
 void
-ki_survey_init(KiSurvey *survey)
+ki_pruner_init(KiPruner *pruner)
 {
-	survey->findings = findings_create(CurrentMemoryContext, 64, NULL);
-	survey->strategy = GetAccessStrategy(BAS_BULKREAD);
-	survey->nread = survey->npruned = 0;
+	HASHCTL control = {.keysize = sizeof(BlockNumber),
+					   .entrysize = sizeof(KiFinding),
+					   .hcxt = CurrentMemoryContext};
+
+	*pruner = (KiPruner){.context = CurrentMemoryContext};
+	pruner->findings = hash_create("killidx heap blocks", 64, &control,
+								   HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	pruner->strategy = GetAccessStrategy(BAS_BULKREAD);
 }
 
 void
-ki_survey_open(KiSurvey *survey, Relation heap)
+ki_pruner_open(KiPruner *pruner, Relation heap)
 {
-	survey->heap = heap;
-	survey->nblocks = RelationGetNumberOfBlocks(heap);
-	survey->map_buffer = InvalidBuffer;
+	pruner->heap = heap;
+	pruner->nblocks = RelationGetNumberOfBlocks(heap);
+	pruner->map_buffer = InvalidBuffer;
 }
 
 void
-ki_survey_close(KiSurvey *survey)
+ki_pruner_close(KiPruner *pruner)
 {
-	if (BufferIsValid(survey->map_buffer))
-		ReleaseBuffer(survey->map_buffer);
-	survey->heap = NULL;
-}
-
-/* The table may double once more, and holds both arrays while it does. */
-static Finding *
-new_finding(KiSurvey *survey, BlockNumber block)
-{
-	Finding *finding;
-	bool found;
-
-	if ((uint64) survey->findings->members * 4 * sizeof(Finding) >=
-		(uint64) maintenance_work_mem * 1024)
-		findings_reset(survey->findings);
-	finding = findings_insert(survey->findings, block, &found);
-	memset(finding->gone, 0, sizeof(finding->gone));
-	return finding;
+	if (BufferIsValid(pruner->map_buffer))
+		ReleaseBuffer(pruner->map_buffer);
+	pruner->heap = NULL;
 }
 
 static void
-set_gone(Finding *finding, OffsetNumber offset)
+set_bit(uint8 *bits, uint32 number)
 {
-	finding->gone[offset / BITS_PER_BYTE] |= 1 << offset % BITS_PER_BYTE;
+	bits[number / BITS_PER_BYTE] |= 1 << number % BITS_PER_BYTE;
 }
 
 static bool
-is_gone(const Finding *finding, OffsetNumber offset)
+test_bit(const uint8 *bits, uint32 number)
 {
-	return (finding->gone[offset / BITS_PER_BYTE] &
-			1 << offset % BITS_PER_BYTE) != 0;
+	return (bits[number / BITS_PER_BYTE] & 1 << number % BITS_PER_BYTE) != 0;
 }
 
-/* The offset that the version's entries have, if it has any. */
+static void
+set_gone(Visit *visit, OffsetNumber offset)
+{
+	Assert(offset >= FirstOffsetNumber && offset <= MaxHeapTuplesPerPage);
+	set_bit(visit->finding.gone, offset);
+	visit->ngone++;
+}
+
+/* Returns the offset at which the version's HOT chain starts, if it has one. */
 static OffsetNumber
 root_of(Visit *visit, HeapTuple version)
 {
@@ -119,8 +115,9 @@ root_of(Visit *visit, HeapTuple version)
 }
 
 /*
- * A version that never committed is not copied: it may have columns that were
- * rolled back with it, and so cannot be read safely.
+ * Records that the last version of a chain is gone.  If it never committed, it
+ * is not copied: it may have columns that were rolled back with it, and so
+ * cannot be read safely.
  */
 static void
 end_chain(Visit *visit, HeapTuple version, bool committed)
@@ -129,7 +126,7 @@ end_chain(Visit *visit, HeapTuple version, bool committed)
 
 	if (root == InvalidOffsetNumber)
 		return;
-	set_gone(visit->finding, root);
+	set_gone(visit, root);
 	if (visit->want_rows && committed)
 	{
 		HeapTuple row = heap_copytuple(version);
@@ -171,32 +168,35 @@ examine_page(Visit *visit)
 	OffsetNumber last =
 		Min(PageGetMaxOffsetNumber(page), MaxHeapTuplesPerPage);
 
+	AssertBufferLocked(visit->buffer);
 	for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)
 	{
 		ItemId id = PageGetItemId(page, offset);
 		HeapTupleData version;
 
 		if (ItemIdIsDead(id))
-			set_gone(visit->finding, offset);
+			set_gone(visit, offset);
 		if (!ItemIdIsNormal(id))
 			continue;
 		version.t_data = (HeapTupleHeader) PageGetItem(page, id);
 		version.t_len = ItemIdGetLength(id);
 		version.t_tableOid = RelationGetRelid(visit->heap);
-		ItemPointerSet(&version.t_self, visit->finding->block, offset);
+		ItemPointerSet(&version.t_self, visit->finding.block, offset);
 		examine_version(visit, &version);
 	}
 }
 
 /*
- * The server prunes on request only a page that is hinted to be full and to
- * have something to prune.  Returns false if somebody else has it pinned.
+ * heap_page_prune_opt acts only on a page that is hinted to be full and to have
+ * something to prune, so we set both hints.  Returns false if somebody else has
+ * the page pinned.
  */
 static bool
 prune(const Visit *visit)
 {
 	Page page = BufferGetPage(visit->buffer);
 
+	AssertBufferOnlyPinned(visit->buffer);
 	if (!ConditionalLockBufferForCleanup(visit->buffer))
 		return false;
 	PageSetFull(page);
@@ -212,6 +212,7 @@ record_free_space(Relation heap, Buffer buffer)
 	BlockNumber block = BufferGetBlockNumber(buffer);
 	Size space;
 
+	AssertBufferOnlyPinned(buffer);
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
 	space = PageGetHeapFreeSpace(BufferGetPage(buffer));
 	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
@@ -221,77 +222,193 @@ record_free_space(Relation heap, Buffer buffer)
 	FreeSpaceMapVacuumRange(heap, block, block + 1);
 }
 
-/* The caller holds no page.  Returns the finding, good until the next visit. */
-static Finding *
-visit_block(KiSurvey *survey, BlockNumber block, bool noted, List **rows)
+/*
+ * Examines a block, and leaves it pinned.  Returns false, with nothing found or
+ * pinned, if the block is all-visible or no longer exists.
+ */
+static bool
+begin_visit(Visit *visit, KiPruner *pruner, BlockNumber block, bool want_rows)
 {
-	Visit visit;
-	bool pruned = false;
+	AssertNoPageLocked();
+	memset(visit, 0, offsetof(Visit, roots));
+	visit->heap = pruner->heap;
+	visit->finding.block = block;
+	visit->want_rows = want_rows;
+	if (block >= pruner->nblocks ||
+		VM_ALL_VISIBLE(pruner->heap, block, &pruner->map_buffer))
+		return false;
 
-	memset(&visit, 0, offsetof(Visit, roots));
-	visit.heap = survey->heap;
-	visit.finding = new_finding(survey, block);
-	visit.want_rows = rows != NULL;
-	if (block >= survey->nblocks ||
-		VM_ALL_VISIBLE(survey->heap, block, &survey->map_buffer))
-		return visit.finding;
-
-	visit.buffer = ReadBufferExtended(survey->heap, MAIN_FORKNUM, block,
-									  RBM_NORMAL, survey->strategy);
-	LockBuffer(visit.buffer, BUFFER_LOCK_SHARE);
-	examine_page(&visit);
-	LockBuffer(visit.buffer, BUFFER_LOCK_UNLOCK);
-
-	if (TransactionIdIsValid(visit.prune_xid))
-	{
-		pruned = prune(&visit);
-		visit.busy |= !pruned;
-	}
-	survey->nread++;
-	survey->npruned += pruned;
-	if (pruned || noted)
-		record_free_space(survey->heap, visit.buffer);
-	ReleaseBuffer(visit.buffer);
-
-	if (visit.busy && ki_observer != NULL)
-		ki_observer->needs_visit(survey->heap, block);
-	if (rows != NULL)
-		*rows = visit.rows;
-	return visit.finding;
+	visit->buffer = ReadBufferExtended(pruner->heap, MAIN_FORKNUM, block,
+									   RBM_NORMAL, pruner->strategy);
+	LockBuffer(visit->buffer, BUFFER_LOCK_SHARE);
+	examine_page(visit);
+	LockBuffer(visit->buffer, BUFFER_LOCK_UNLOCK);
+	return true;
 }
 
 /*
- * Visits a block in which rows are said to have gone.  Returns copies of those
- * still stored, if they are wanted, each with the TID that its entries have.
+ * Prunes the block and unpins it.  We come back for versions that a snapshot
+ * still needs, but not because of a pin, which a cursor may keep for hours.  The
+ * entries can go regardless, and a later reader or VACUUM prunes the page.
+ */
+static void
+end_visit(Visit *visit, KiPruner *pruner, bool reported)
+{
+	bool pruned = TransactionIdIsValid(visit->prune_xid) && prune(visit);
+
+	pruner->nread++;
+	pruner->npruned += pruned;
+	if (pruned || reported)
+		record_free_space(pruner->heap, visit->buffer);
+	ReleaseBuffer(visit->buffer);
+	if (visit->busy && ki_observer != NULL)
+		ki_observer->needs_visit(pruner->heap, visit->finding.block);
+}
+
+static bool
+is_full(const KiPruner *pruner)
+{
+	return (uint64) hash_get_num_entries(pruner->findings) * FINDING_SIZE >=
+		   (uint64) maintenance_work_mem * 1024;
+}
+
+static void
+keep_finding(KiPruner *pruner, const KiFinding *finding)
+{
+	KiFinding *kept =
+		hash_search(pruner->findings, &finding->block, HASH_ENTER, NULL);
+
+	*kept = *finding;
+}
+
+/* Returns how many rows of a block seem to be gone, and changes nothing. */
+int
+ki_pruner_count_gone(KiPruner *pruner, BlockNumber block)
+{
+	Visit visit;
+
+	if (begin_visit(&visit, pruner, block, false))
+		ReleaseBuffer(visit.buffer);
+	return visit.ngone;
+}
+
+/*
+ * Prunes a block in which rows are reported to have gone.  On request, returns
+ * copies of those that were still stored, each with the TID that its entries
+ * have.  If memory is full, those entries are left for a sweep to find.
  */
 List *
-ki_survey_noted_block(KiSurvey *survey, BlockNumber block, bool want_rows)
+ki_pruner_visit(KiPruner *pruner, BlockNumber block, bool want_rows)
 {
-	List *rows = NIL;
+	bool has_room = !is_full(pruner);
+	Visit visit;
 
-	visit_block(survey, block, true, want_rows ? &rows : NULL);
-	return rows;
+	if (begin_visit(&visit, pruner, block, want_rows && has_room))
+		end_visit(&visit, pruner, true);
+	if (visit.ngone > 0 && has_room)
+		keep_finding(pruner, &visit.finding);
+	return visit.rows;
 }
 
-/* Does the row seem to be gone?  Visits its block unless we have done so. */
-bool
-ki_survey_row(KiSurvey *survey, ItemPointerData tid)
+static Size
+bitmap_size(const KiPruner *pruner)
 {
-	BlockNumber block = ItemPointerGetBlockNumber(&tid);
-	const Finding *finding = findings_lookup(survey->findings, block);
-
-	if (finding == NULL)
-		finding = visit_block(survey, block, false, NULL);
-	return is_gone(finding, ItemPointerGetOffsetNumber(&tid));
+	return (Size) pruner->ntracked / BITS_PER_BYTE + 1;
 }
 
-/* The same from memory alone, so the caller may hold a page. */
-bool
-ki_survey_remembers(const KiSurvey *survey, ItemPointerData tid)
+/* Starts the first round of calls to ki_pruner_check_row for an index. */
+void
+ki_pruner_begin_rounds(KiPruner *pruner)
 {
-	const Finding *finding =
-		findings_lookup(survey->findings, ItemPointerGetBlockNumber(&tid));
+	if (pruner->clean == NULL)
+	{
+		pruner->ntracked = pruner->nblocks;
+		pruner->clean =
+			MemoryContextAllocZero(pruner->context, bitmap_size(pruner));
+		pruner->done =
+			MemoryContextAlloc(pruner->context, bitmap_size(pruner));
+	}
+	memset(pruner->done, 0, bitmap_size(pruner));
+	pruner->passed_over = false;
+}
+
+/*
+ * Call this after asking about all the rows.  If it returns true, some blocks
+ * were passed over for lack of memory, and the caller must ask about them all
+ * again.  The blocks that this round dealt with will not be read in the next.
+ */
+bool
+ki_pruner_next_round(KiPruner *pruner)
+{
+	HASH_SEQ_STATUS scan;
+	const KiFinding *finding;
+
+	if (!pruner->passed_over)
+		return false;
+	hash_seq_init(&scan, pruner->findings);
+	while ((finding = hash_seq_search(&scan)) != NULL)
+	{
+		if (finding->block < pruner->ntracked)
+			set_bit(pruner->done, finding->block);
+		hash_search(pruner->findings, &finding->block, HASH_REMOVE, NULL);
+	}
+	pruner->last_found = NULL;
+	pruner->passed_over = false;
+	return true;
+}
+
+/* Neighbouring entries often share a heap block, so we keep the last finding. */
+static const KiFinding *
+look_up(KiPruner *pruner, BlockNumber block)
+{
+	if (pruner->last_found == NULL || pruner->last_found->block != block)
+		pruner->last_found =
+			hash_search(pruner->findings, &block, HASH_FIND, NULL);
+	return pruner->last_found;
+}
+
+/*
+ * True if the row seems to be gone, going only by the blocks already visited.
+ * This reads no buffer, so the caller may hold a leaf's lock.
+ */
+bool
+ki_pruner_recall_row(KiPruner *pruner, ItemPointerData tid)
+{
+	const KiFinding *finding =
+		look_up(pruner, ItemPointerGetBlockNumber(&tid));
 
 	return finding != NULL &&
-		   is_gone(finding, ItemPointerGetOffsetNumber(&tid));
+		   test_bit(finding->gone, ItemPointerGetOffsetNumber(&tid));
+}
+
+/*
+ * True if the row seems to be gone.  Its block is visited first if need be, so
+ * the caller must hold no page.  Blocks added since the first round began are
+ * ignored: whoever deletes rows there reports them.
+ */
+bool
+ki_pruner_check_row(KiPruner *pruner, ItemPointerData tid)
+{
+	BlockNumber block = ItemPointerGetBlockNumber(&tid);
+	Visit visit;
+
+	Assert(pruner->clean != NULL);
+	if (block >= pruner->ntracked || test_bit(pruner->clean, block) ||
+		test_bit(pruner->done, block))
+		return false;
+	if (look_up(pruner, block) != NULL)
+		return ki_pruner_recall_row(pruner, tid);
+	if (is_full(pruner))
+	{
+		pruner->passed_over = true;
+		return false;
+	}
+
+	if (begin_visit(&visit, pruner, block, false))
+		end_visit(&visit, pruner, false);
+	if (visit.ngone > 0)
+		keep_finding(pruner, &visit.finding);
+	else
+		set_bit(pruner->clean, block);
+	return test_bit(visit.finding.gone, ItemPointerGetOffsetNumber(&tid));
 }

@@ -5,12 +5,14 @@ package Killidx::Cleaner;
 use strict;
 use warnings;
 
+use Carp qw(croak);
 use Exporter qw(import);
 use Killidx::Test;
 use Test::More;
 
-our @EXPORT = qw(start_cleaning_node make_table gets_clean leftovers
-  activity_of workers_where wait_for_rest complaints);
+our @EXPORT = qw(start_cleaning_node start_vacuuming_node make_table gets_clean
+  leftovers activity_of vacuums_of dead_line_pointers blocks_read workers_where
+  wait_for_rest complaints);
 
 # Starts a primary whose cleaner runs flat out, with more settings.
 sub start_cleaning_node
@@ -20,6 +22,13 @@ sub start_cleaning_node
 		$name,
 		preload => 1,
 		conf => "killidx.cleaner = on\nkillidx.cleaner_share = 100\n$conf");
+}
+
+# Likewise, and the cleaner may run VACUUM.  Autovacuum is on, but never wakes.
+sub start_vacuuming_node
+{
+	my ($name, $conf) = @_;
+	return start_cleaning_node($name, "autovacuum = on\nautovacuum_naptime = 1d\n$conf");
 }
 
 # A table with a plain, a partial and an expression index.
@@ -73,6 +82,35 @@ sub activity_of
 		WHERE table_name = '$table'::regclass";
 }
 
+# A query for how often the cleaner has vacuumed a table.
+sub vacuums_of
+{
+	my ($table) = @_;
+	return '(' . activity_of($table, 'max(vacuums)') . ')';
+}
+
+# Counts a table's dead line pointers, by a VACUUM that frees none.
+sub dead_line_pointers
+{
+	my ($session, $table) = @_;
+	my (undef, $report) = $session->attempt("VACUUM (VERBOSE, INDEX_CLEANUP off) $table");
+	my ($count) = $report =~ /(?:had|have) (\d+) dead item identifiers/
+	  or croak "unexpected report: $report";
+
+	return $count;
+}
+
+# How many blocks of a table and of its indexes anybody has asked for.
+sub blocks_read
+{
+	my ($session, $table) = @_;
+
+	sql($session, 'SELECT pg_stat_force_next_flush()');
+	return sql($session, qq{
+		SELECT heap_blks_hit + heap_blks_read + idx_blks_hit + idx_blks_read
+		FROM pg_statio_user_tables WHERE relname = '$table'});
+}
+
 # The end of a query for the workers that meet a condition.
 sub workers_where
 {
@@ -81,7 +119,7 @@ sub workers_where
 		WHERE backend_type = 'killidx cleaner' AND $condition";
 }
 
-# Waits until no worker runs.
+# Waits until no worker runs.  One stays for as long as a VACUUM may follow.
 sub wait_for_rest
 {
 	my ($db) = @_;
@@ -93,7 +131,7 @@ sub complaints
 {
 	my ($node) = @_;
 	return join "\n",
-	  grep { /WARNING|ERROR|FATAL|PANIC|"killidx cleaner"/ } split /\n/,
+	  grep { /WARNING|ERROR|FATAL|PANIC|"killidx (?:cleaner|vacuum)"/ } split /\n/,
 	  PostgreSQL::Test::Utils::slurp_file($node->logfile);
 }
 
