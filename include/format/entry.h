@@ -155,6 +155,59 @@ ki_plain_entry(Page page, ItemIdData id)
 	return tuple;
 }
 
+/*
+ * The entries of a leaf mostly have one length.  A loop that has found one with
+ * ki_plain_entry can take its shape, and make the same checks on the others in
+ * half the instructions.
+ */
+typedef struct KiShape
+{
+	uint32 id_bits; /* of the line pointer, leaving out the position */
+	uint32 lowest;	/* the lowest position allowed */
+	uint32 span;	/* from there to the highest */
+	int length;
+} KiShape;
+
+/* A line pointer's state and length, and any misalignment of its position. */
+static inline uint32
+ki_shape_bits(ItemIdData id)
+{
+	union
+	{
+		ItemIdData id;
+		uint32 bits;
+	} mask = {{MAXIMUM_ALIGNOF - 1, 0x3, 0x7FFF}}, value = {id};
+
+	return value.bits & mask.bits;
+}
+
+/* The shape of the item at an offset.  Nothing has it if that is not plain. */
+static inline KiShape
+ki_shape_at(Page page, OffsetNumber offset)
+{
+	ItemIdData id = ((PageHeader) page)->pd_linp[offset - 1];
+	uint32 upper = ((PageHeader) page)->pd_upper;
+
+	if (ki_plain_entry(page, id) == NULL)
+		return (KiShape){PG_UINT32_MAX};
+	return (KiShape){ki_shape_bits(id), upper,
+					 KI_TAIL_OFFSET - id.lp_len - upper, id.lp_len};
+}
+
+/* Like ki_plain_entry, but also returns NULL for an entry of another shape. */
+static inline IndexTuple
+ki_shaped_entry(Page page, ItemIdData id, KiShape shape)
+{
+	IndexTuple tuple = (IndexTuple) ((char *) page + id.lp_off);
+
+	if (ki_shape_bits(id) != shape.id_bits ||
+		id.lp_off - shape.lowest > shape.span ||
+		ki_tuple_size(tuple) != shape.length ||
+		!ki_tid_is_plain(&tuple->t_tid))
+		return NULL;
+	return tuple;
+}
+
 static inline int
 ki_entry_ntids(KiItem entry)
 {
@@ -247,12 +300,23 @@ ki_copy_item(void *to, const void *from, int length)
 		memcpy(to, from, length);
 }
 
+/* True if two entries store the same columns, byte for byte. */
+static inline bool
+ki_same_key_bytes(IndexTuple a, IndexTuple b)
+{
+	if (a->t_info != b->t_info)
+		return false;
+	if (ki_tuple_size(a) == 2 * sizeof(IndexTupleData))
+		return memcmp(a + 1, b + 1, sizeof(IndexTupleData)) == 0;
+	return memcmp(a + 1, b + 1, ki_tuple_size(a) - sizeof(IndexTupleData)) ==
+		   0;
+}
+
 /* Forming items */
 extern IndexTuple ki_form_entry(const KiIndex *index, Datum *values,
 								bool *isnull, const ItemPointerData *tid);
 extern void ki_check_entry_size(const KiIndex *index, IndexTuple entry);
 extern KiItem ki_start_posting(KiItemBuffer *buffer, IndexTuple entry);
-extern bool ki_same_key_bytes(IndexTuple a, IndexTuple b);
 extern bool ki_posting_accepts(KiItem posting, IndexTuple entry, int ntids);
 extern void ki_posting_append(KiItem *posting, const ItemPointerData *tid);
 extern KiItem ki_empty_separator(void);

@@ -60,13 +60,21 @@ typedef struct KiColumn
 	KiComparator comparator; /* with its own type; key columns only */
 } KiColumn;
 
+/* Whether equal keys are identical, so that they may share a stored copy. */
+typedef enum KiImages
+{
+	KI_IMAGES_UNKNOWN, /* only writers look it up */
+	KI_IMAGES_EQUAL,
+	KI_IMAGES_MAY_DIFFER
+} KiImages;
+
 typedef struct KiIndex
 {
 	Relation rel;
 	int format;	  /* as in the metapage; for a build, the one to write */
 	int ncolumns; /* with the INCLUDE columns */
 	int nkeys;
-	bool equal_images; /* may equal keys share one stored copy? */
+	KiImages images;
 	int plain_info; /* t_info of entries with no null, if all are alike; or -1 */
 	int root_level; /* when last seen; for estimates only */
 	KiColumn columns[FLEXIBLE_ARRAY_MEMBER];
@@ -80,6 +88,7 @@ ki_index_size(int ncolumns)
 
 extern void ki_format_init(void);
 extern KiIndex *ki_index_describe(Relation rel);
+extern KiImages ki_look_up_images(const KiIndex *index);
 extern void ki_comparator_init(KiComparator *comparator, const KiIndex *index,
 							   int column, Oid argument_type);
 

@@ -17,6 +17,7 @@ typedef struct KiMeta
 } KiMeta;
 
 extern KiIndex *ki_index_open(Relation rel);
+extern KiIndex *ki_index_open_for_inserts(Relation rel);
 extern void ki_meta_init(Page page, int format);
 extern void ki_meta_check(KiIndex *index);
 

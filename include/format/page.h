@@ -203,6 +203,17 @@ ki_page_count(Page page)
 	return (uint16) (ki_tail(page)->kpt_count + ki_uncounted_inserts(page));
 }
 
+/* Brings kpt_count up to date.  The run forgets the inserts in question. */
+static inline void
+ki_count_inserts(Page page)
+{
+	if (ki_inserts_leave_tail(page))
+	{
+		ki_tail(page)->kpt_count = ki_page_count(page);
+		ki_tail(page)->kpt_counted_end = ki_page_end(page);
+	}
+}
+
 /* Is every TID retired or dead, or every downlink summarised? */
 static inline bool
 ki_page_is_all_marked(Page page)

@@ -42,6 +42,7 @@ ki_change_add(KiChange *change, Buffer buffer, KiEdit edit)
 
 extern void ki_change_add_conflict(KiChange *change, Relation heap,
 								   uint64 xid);
+extern bool ki_change_logs_moved_bytes(const KiIndex *index);
 extern void ki_change_commit(KiChange *change);
 extern void ki_change_page(const KiIndex *index, KiRecordType type,
 						   Buffer buffer, KiEdit edit);

@@ -20,6 +20,7 @@
 #include "format/compare.h"
 #include "format/meta.h"
 #include "format/separator.h"
+#include "tree/space.h"
 
 #define INTERNAL_TARGET (KI_PAGE_CAPACITY * 90 / 100)
 
@@ -277,8 +278,8 @@ ki_load_begin(const KiIndex *index, ForkNumber fork)
 
 	loader->index = index;
 	loader->writer = ki_writer_begin(index->rel, fork);
-	loader->deduplicate =
-		index->equal_images && ki_deduplicate_items(index->rel);
+	loader->deduplicate = ki_deduplicate_items(index->rel) &&
+						  ki_look_up_images(index) == KI_IMAGES_EQUAL;
 	loader->unique = index->rel->rd_index->indisunique;
 	loader->leaf_target = KI_PAGE_CAPACITY * ki_fillfactor(index->rel) / 100;
 	loader->next_block = KI_ROOT_BLOCK + 1;
@@ -332,4 +333,8 @@ ki_load_end(KiLoader *loader)
 				   KI_NO_LINK);
 	}
 	ki_writer_end(loader->writer);
+
+	/* Scans and VACUUM record free pages only in a map that exists already. */
+	if (loader->next_block > KI_ROOT_BLOCK + 1)
+		ki_extend_free_space_map(loader->index, loader->next_block - 1);
 }

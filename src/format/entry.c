@@ -40,14 +40,6 @@ ki_start_posting(KiItemBuffer *buffer, IndexTuple entry)
 	return (KiItem){&buffer->tuple, ki_tuple_size(entry)};
 }
 
-bool
-ki_same_key_bytes(IndexTuple a, IndexTuple b)
-{
-	return a->t_info == b->t_info &&
-		   memcmp(a + 1, b + 1, ki_tuple_size(a) - sizeof(IndexTupleData)) ==
-			   0;
-}
-
 /* Does "entry" have the same bytes as its key, and is there room for more? */
 bool
 ki_posting_accepts(KiItem posting, IndexTuple entry, int ntids)
@@ -110,12 +102,8 @@ ki_page_prepare_to_move_items(Page page)
 {
 	KiPageTail *tail = ki_tail(page);
 
-	if (ki_uncounted_inserts(page) != 0)
-	{
-		tail->kpt_ascending = ki_ascending_run(page);
-		tail->kpt_count = ki_page_count(page);
-		tail->kpt_counted_end = ki_page_end(page);
-	}
+	tail->kpt_ascending = ki_ascending_run(page);
+	ki_count_inserts(page);
 	tail->kpt_last_insert = InvalidOffsetNumber;
 }
 
@@ -180,6 +168,8 @@ ki_append_item(const KiIndex *index, Page page, KiItem item)
 	bool plain = item.length == ki_tuple_size(item.tuple) &&
 				 !(item.tuple->t_tid.ip_posid & KI_MARK_BITS);
 	int ntids;
+	int marked = 0;
+	int dead = 0;
 
 	item = place_item(index, page, item);
 	if (plain)
@@ -200,9 +190,14 @@ ki_append_item(const KiIndex *index, Page page, KiItem item)
 	{
 		uint16 marks = ki_entry_tid(item, slot)->ip_posid;
 
-		tail->kpt_marked += (marks & KI_MARK_RETIRED) != 0;
-		tail->kpt_dead += (marks & KI_MARK_DEAD) != 0;
+		if (marks & KI_MARK_BITS)
+		{
+			marked += (marks & KI_MARK_RETIRED) != 0;
+			dead += (marks & KI_MARK_DEAD) != 0;
+		}
 	}
+	tail->kpt_marked += marked;
+	tail->kpt_dead += dead;
 	ki_update_dead_flag(page, ki_page_end(page) - 1, item);
 }
 

@@ -161,12 +161,21 @@ ki_index_describe(Relation rel)
 	index->format = new_format;
 	index->ncolumns = ncolumns;
 	index->nkeys = IndexRelationGetNumberOfKeyAttributes(rel);
-	index->equal_images =
-		ncolumns == index->nkeys && ki_index_has_equal_images(rel);
 	for (int i = 0; i < ncolumns; i++)
 		describe_column(index, i);
 	index->plain_info = plain_info(index);
 	return index;
+}
+
+/* This reads the catalogs, so the caller must hold no page. */
+KiImages
+ki_look_up_images(const KiIndex *index)
+{
+	AssertNoPageLocked();
+	if (index->ncolumns == index->nkeys &&
+		ki_index_has_equal_images(index->rel))
+		return KI_IMAGES_EQUAL;
+	return KI_IMAGES_MAY_DIFFER;
 }
 
 /* Raises the error for a broken rule.  "index" is NULL during replay. */

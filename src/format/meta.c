@@ -42,6 +42,23 @@ ki_index_open(Relation rel)
 	return index;
 }
 
+/* Like ki_index_open, but also fills in "images", which readers do not need. */
+KiIndex *
+ki_index_open_for_inserts(Relation rel)
+{
+	KiIndex *index = ki_index_open(rel);
+
+	if (index->images == KI_IMAGES_UNKNOWN)
+	{
+		index->images = ki_look_up_images(index);
+
+		/* The look-up may have processed an invalidation. */
+		if (rel->rd_amcache != NULL)
+			((KiIndex *) rel->rd_amcache)->images = index->images;
+	}
+	return index;
+}
+
 void
 ki_meta_init(Page page, int format)
 {

@@ -13,9 +13,16 @@
 /* With this much free, the leaf will not be full again at once. */
 #define AMPLE_SPACE (KI_PAGE_CAPACITY / 8)
 
+/*
+ * As a leaf fills with posting lists, each deduplication saves less than the
+ * last.  If each also logs the whole page, we stop at this and split instead.
+ */
+#define LEAST_SAVING (KI_PAGE_CAPACITY / 32)
+
+/* The rows of a full leaf that we look up, to see whether more are worth it. */
 #define SAMPLES 2
 
-/* Is there any sign that rows of this leaf are being deleted? */
+/* True if the leaf has marks, or a sample of its rows has been deleted. */
 static bool
 shows_churn(KiTidier *tidier, Page page)
 {
@@ -35,7 +42,10 @@ shows_churn(KiTidier *tidier, Page page)
 	return false;
 }
 
-/* The old versions of rows whose key did not change are among the duplicates. */
+/*
+ * Marks and removes what it can.  After an update that left the key unchanged,
+ * we ask the heap only about duplicates, since old versions are among those.
+ */
 static void
 tidy_full_leaf(KiTidier *tidier, Buffer buffer, bool new_version)
 {
@@ -50,44 +60,73 @@ tidy_full_leaf(KiTidier *tidier, Buffer buffer, bool new_version)
 				 KI_TIDY_THOROUGH | KI_TIDY_GUESSING);
 }
 
+/* True if gathering equal keys would save about this many bytes, or more. */
 static bool
-has_entries_to_join(const KiIndex *index, Page page)
+joining_saves(const KiIndex *index, Page page, int wanted)
 {
-	for (OffsetNumber offset = KI_FIRST_ITEM + 1; offset < ki_page_end(page);
-		 offset++)
-	{
-		KiItem entry = ki_item(index, page, offset);
+	const OffsetNumber end = ki_page_end(page);
+	KiItem previous;
+	KiShape shape;
+	int saved = 0;
 
-		if (ki_posting_accepts(ki_item(index, page, offset - 1), entry.tuple,
-							   ki_entry_ntids(entry)))
-			return true;
+	if (end <= KI_FIRST_ITEM + 1)
+		return false;
+	previous = ki_item(index, page, KI_FIRST_ITEM);
+	shape = ki_shape_at(page, KI_FIRST_ITEM);
+	for (OffsetNumber offset = KI_FIRST_ITEM + 1; offset < end; offset++)
+	{
+		KiItem entry = {ki_shaped_entry(page, *PageGetItemId(page, offset),
+										shape),
+						shape.length};
+
+		if (entry.tuple == NULL)
+			entry = ki_item(index, page, offset);
+		if (ki_same_key_bytes(previous.tuple, entry.tuple) &&
+			ki_posting_accepts(previous, entry.tuple, ki_entry_ntids(entry)))
+		{
+			saved += KI_ITEM_SPACE(ki_tuple_size(entry.tuple)) -
+					 (int) sizeof(ItemPointerData);
+			if (saved >= wanted)
+				return true;
+		}
+		previous = entry;
 	}
 	return false;
+}
+
+static void
+deduplicate_to_save(const KiIndex *index, Buffer buffer, int wanted)
+{
+	AssertBufferExclusive(buffer);
+	Assert(index->images != KI_IMAGES_UNKNOWN);
+	if (index->images == KI_IMAGES_EQUAL && ki_deduplicate_items(index->rel) &&
+		joining_saves(index, BufferGetPage(buffer), wanted))
+		ki_change_page(index, KI_RECORD_DEDUPLICATE, buffer,
+					   ki_edit_without_body(KI_EDIT_DEDUPLICATE, 0,
+											InvalidOffsetNumber));
 }
 
 /* Gathers equal keys on an exclusively locked leaf, if the index allows it. */
 void
 ki_deduplicate(const KiIndex *index, Buffer buffer)
 {
-	if (index->equal_images && ki_deduplicate_items(index->rel) &&
-		has_entries_to_join(index, BufferGetPage(buffer)))
-		ki_change_page(index, KI_RECORD_DEDUPLICATE, buffer,
-					   ki_edit_without_body(KI_EDIT_DEDUPLICATE, 0,
-											InvalidOffsetNumber));
+	deduplicate_to_save(index, buffer, 1);
 }
 
 /*
  * Returns whether the leaf, which is locked exclusively, now has that much
- * space.  "new_version" says that the key probably has an older entry.
+ * space.  "new_version" says that the key probably has an older entry.  That
+ * one may soon die, so any saving that puts off the split is worth having.
  */
 bool
 ki_avoid_split(KiTidier *tidier, Buffer buffer, int space, bool new_version)
 {
 	Page page = BufferGetPage(buffer);
+	bool costly = !new_version && ki_change_logs_moved_bytes(tidier->index);
 
 	tidy_full_leaf(tidier, buffer, new_version);
 	if (ki_page_free_space(page) < Max(space, AMPLE_SPACE))
-		ki_deduplicate(tidier->index, buffer);
+		deduplicate_to_save(tidier->index, buffer, costly ? LEAST_SAVING : 1);
 	return ki_page_free_space(page) >= space;
 }
 

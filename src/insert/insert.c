@@ -38,10 +38,10 @@ typedef struct Insertion
 	IndexTuple entry;
 	KiKey key;
 	IndexUniqueCheck check;
-	bool new_version; /* has the key probably been in before? */
+	bool new_version; /* does the key probably have an older entry? */
 	bool maybe_duplicate;
 	KiConflict conflict;
-	int space; /* that the leaf must have */
+	int space; /* the free space that the leaf needs */
 } Insertion;
 
 typedef enum Outcome
@@ -54,8 +54,9 @@ typedef enum Outcome
 } Outcome;
 
 /*
- * Returns the last leaf of the index if this backend's previous insert went
- * there and the key belongs there too, as with ascending keys.
+ * Returns the last leaf of the index, locked exclusively, if this backend's
+ * previous insert went there and the key belongs there too, as with ascending
+ * keys.  Otherwise returns InvalidBuffer.
  */
 static Buffer
 try_last_leaf(const KiIndex *index, const KiKey *key)
@@ -81,7 +82,7 @@ try_last_leaf(const KiIndex *index, const KiKey *key)
 	return InvalidBuffer;
 }
 
-/* Most inserts into the last leaf go at its end. */
+/* Finds the key on a locked leaf.  On the last leaf, try the end first. */
 static KiSpot
 find_spot(const Insertion *insertion, Page page)
 {
@@ -135,6 +136,10 @@ add_entry(const Insertion *insertion, Buffer buffer, KiSpot spot)
 	Page page = BufferGetPage(buffer);
 	bool into_posting = spot.slot > 0;
 
+	AssertBufferExclusive(buffer);
+	Assert(!ki_page_is_summarised(page));
+	Assert(ki_page_free_space(page) >=
+		   KI_ITEM_SPACE(ki_tuple_size(insertion->entry)));
 	if (spot.offset < ki_page_end(page) &&
 		ki_tid_number(ki_entry_tid(ki_item(index, page, spot.offset),
 								   spot.slot)) == insertion->key.tid &&
@@ -185,6 +190,7 @@ insert_at(Insertion *insertion, Buffer buffer, KiSpot spot)
 {
 	Page page = BufferGetPage(buffer);
 
+	AssertBufferExclusive(buffer);
 	if (ki_page_is_summarised(page))
 		return NEEDS_SUMMARY_CLEARED;
 
@@ -203,8 +209,10 @@ insert_at(Insertion *insertion, Buffer buffer, KiSpot spot)
 }
 
 /*
- * The key's entries may fill many leaves after "first", which stays locked.  A
- * descent is the short way, but it must not wait; walking right may.
+ * Inserts the entry once the uniqueness check has passed.  "first", the first
+ * leaf that could hold the key, stays locked, but the entry may belong many
+ * leaves further right.  A descent is the quickest way there.  It must not wait
+ * while we hold a leaf, so if it meets a busy page we walk right instead.
  */
 static Outcome
 insert_after_check(Insertion *insertion, Buffer first)
@@ -214,6 +222,7 @@ insert_after_check(Insertion *insertion, Buffer first)
 	Buffer buffer;
 	Outcome outcome;
 
+	AssertBufferExclusive(first);
 	if (!ki_key_is_past_page(index, BufferGetPage(first), key, false))
 		return insert_at(insertion, first,
 						 find_spot(insertion, BufferGetPage(first)));
@@ -230,12 +239,13 @@ insert_after_check(Insertion *insertion, Buffer first)
 	return outcome;
 }
 
+/* Decides what to do now that the check has found a row with the same key. */
 static Outcome
 insert_despite_conflict(Insertion *insertion, Buffer first)
 {
 	Relation heap = insertion->inserter->tidier.heap;
 
-	/* The executor will look into it, and undo the row if need be. */
+	/* For ON CONFLICT, the executor checks again and may undo the row. */
 	if (insertion->check == UNIQUE_CHECK_PARTIAL)
 	{
 		insertion->maybe_duplicate = true;
@@ -254,6 +264,7 @@ insert_despite_conflict(Insertion *insertion, Buffer first)
 	return IS_DUPLICATE;
 }
 
+/* One attempt with a uniqueness check.  No page is locked before or after. */
 static Outcome
 attempt_unique(Insertion *insertion)
 {
@@ -274,7 +285,7 @@ attempt_unique(Insertion *insertion)
 				 !ki_key_is_past_page(insertion->index, page, key, true);
 	key->tid = tid;
 
-	/* A key that is nowhere yet goes where its entries would have begun. */
+	/* If no entry has the key, the search has already found its place. */
 	if (is_new)
 		outcome = insert_at(insertion, first, spot);
 	else
@@ -297,6 +308,7 @@ attempt_insertion(Insertion *insertion)
 	KiSpot spot;
 	Outcome outcome;
 
+	AssertNoPageLocked();
 	if (insertion->check != UNIQUE_CHECK_NO)
 		return attempt_unique(insertion);
 
@@ -350,7 +362,7 @@ get_inserter(Relation rel, Relation heap, IndexInfo *info)
 		MemoryContext caller = MemoryContextSwitchTo(info->ii_Context);
 
 		inserter = palloc(sizeof(Inserter));
-		inserter->index = ki_index_open(rel);
+		inserter->index = ki_index_open_for_inserts(rel);
 		ki_cache_init(&inserter->cache, inserter->index);
 		ki_tidier_init(&inserter->tidier, inserter->index, heap);
 		info->ii_AmCache = inserter;

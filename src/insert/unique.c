@@ -18,10 +18,13 @@
 #include "tidy/candidates.h"
 #include "tree/search.h"
 
-/* An update always meets the version that it replaces, and often one more. */
+/*
+ * An update always meets the version that it replaces, and often one more, so
+ * we tidy only when the check has had to ask the heap about more than that.
+ */
 #define CANDIDATES_WORTH_TIDYING 4
 
-/* Retired versions are much quicker to pass in a posting list. */
+/* This many entries of one key are worth a posting list, which is quicker to skip. */
 #define ENTRIES_WORTH_GATHERING 24
 
 typedef struct Check
@@ -70,7 +73,10 @@ entry_has_conflict(Check *check, Page page, OffsetNumber offset)
 	return false;
 }
 
-/* Also tidies the leaf, so that later checks need not ask about these rows. */
+/*
+ * Checks the key's entries on one exclusively locked leaf.  Also tidies it, so
+ * that later checks need not ask the heap about the same rows.
+ */
 static bool
 leaf_has_conflict(Check *check, Buffer buffer, OffsetNumber start)
 {
@@ -78,6 +84,7 @@ leaf_has_conflict(Check *check, Buffer buffer, OffsetNumber start)
 	OffsetNumber end = start;
 	bool found = false;
 
+	AssertBufferExclusive(buffer);
 	if (!ki_page_is_all_marked(page))
 		end = ki_leaf_search_near(check->index, page, &check->end, start,
 								  ki_page_end(page), false);
@@ -170,11 +177,12 @@ ki_find_conflict(KiTidier *tidier, Buffer first, OffsetNumber start,
 	return found;
 }
 
-/* The caller holds no page, and checks afresh afterwards. */
+/* Waits for the other row's transaction.  The caller then checks afresh. */
 void
 ki_wait_for_conflict(const KiConflict *conflict, Relation heap,
 					 ItemPointer tid)
 {
+	AssertNoPageLocked();
 	if (conflict->speculative_token != 0)
 		SpeculativeInsertionWait(conflict->xid, conflict->speculative_token);
 	else

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "format/compare.h"
+#include "format/disorder.h"
 #include "format/values.h"
 #include "inspect/verify.h"
 
@@ -301,11 +302,11 @@ ki_verify_order(const KiIndex *index, Page page)
 		read_last_key(&key, index, page, offset);
 		if (offset < last &&
 			ki_compare_separator(index, page, &key, offset + 1) >= 0)
-			ki_report_damage(index, ki_page_block(page),
-							 "items %d and %d are out of order", offset,
-							 offset + 1);
+			ki_report_disorder(index, ki_page_block(page),
+							   "items %d and %d are out of order", offset,
+							   offset + 1);
 		if (offset == last && ki_key_is_past_page(index, page, &key, false))
-			ki_report_damage(index, ki_page_block(page),
-							 "item %d is not before the high key", offset);
+			ki_report_disorder(index, ki_page_block(page),
+							   "item %d is not before the high key", offset);
 	}
 }

@@ -13,6 +13,7 @@
 #include "storage/predicate.h"
 
 #include "base/stop_point.h"
+#include "format/disorder.h"
 #include "tree/search.h"
 #include "tree/space.h"
 #include "tree/split.h"
@@ -226,10 +227,10 @@ split_under(const KiIndex *index, Buffer parent, const KiNewItem *new_item)
 	Buffer child = ki_lock_child(index, page, offset, KI_EXCLUSIVE);
 	int lacking = 0;
 
-	/* The caller would come back for ever to a page that we do not find. */
+	/* Otherwise we would split the wrong page, and the caller retry for ever. */
 	if (ki_key_is_past_page(index, BufferGetPage(child), new_item->key, false))
-		ki_report_damage(index, BufferGetBlockNumber(child),
-						 "high key is below the parent's next separator");
+		ki_report_disorder(index, BufferGetBlockNumber(child),
+						   "high key is below the parent's next separator");
 
 	if (needs_split(BufferGetPage(child), new_item))
 	{

@@ -18,7 +18,6 @@
 
 #include "commands/progress.h"
 #include "pgstat.h"
-#include "storage/indexfsm.h"
 
 #include "base/stop_point.h"
 #include "compat/block_run.h"
@@ -59,20 +58,50 @@ choose_in_entry(const Pass *pass, Page page, OffsetNumber offset,
 	return count;
 }
 
+/*
+ * Chooses among a leaf's first entries, for as long as they have one shape.
+ * Sets *offset to the first one left, and returns how many were chosen.
+ */
+static pg_noinline int
+choose_in_run(const Pass *pass, Page page, int *offset, KiSpot *chosen)
+{
+	const KiShape shape = ki_shape_at(page, KI_FIRST_ITEM);
+	const ItemIdData *ids = ((PageHeader) page)->pd_linp;
+	const Size end = ki_page_end(page);
+	KiSpot *next = chosen;
+	Size i = KI_FIRST_ITEM;
+
+	for (; i < end; i++)
+	{
+		IndexTuple entry = ki_shaped_entry(page, ids[i - 1], shape);
+
+		if (entry == NULL)
+			break;
+
+		/* The answers follow no pattern, so a branch would be costly. */
+		*next = (KiSpot){i, 0};
+		next += pass->callback(&entry->t_tid, pass->callback_state);
+	}
+	*offset = (int) i;
+	return (int) (next - chosen);
+}
+
 /* Shows the callback every TID, marked or not.  Returns how many it chose. */
 static int
 choose_tids(const Pass *pass, Page page, KiSpot *chosen)
 {
 	const int end = ki_page_end(page);
+	int offset = KI_FIRST_ITEM;
 	int count = 0;
 
-	for (int offset = KI_FIRST_ITEM; offset < end; offset++)
+	if (offset < end && end <= KI_MAX_LEAF_TIDS)
+		count = choose_in_run(pass, page, &offset, chosen);
+	for (; offset < end; offset++)
 	{
 		IndexTuple entry = ki_plain_entry(page, *PageGetItemId(page, offset));
 
 		if (entry != NULL && count < KI_MAX_LEAF_TIDS)
 		{
-			/* The answers follow no pattern, so a branch would be costly. */
 			chosen[count] = (KiSpot){offset, 0};
 			count += pass->callback(&entry->t_tid, pass->callback_state);
 		}
@@ -82,14 +111,19 @@ choose_tids(const Pass *pass, Page page, KiSpot *chosen)
 	return count;
 }
 
-/* No conflict is raised: the records that pruned these rows did that. */
+/*
+ * Removes the chosen TIDs from a leaf on which we hold a cleanup lock.  This
+ * raises no conflict on standbys, since the records that pruned the rows did.
+ */
 static void
 vacuum_leaf(Pass *pass, Buffer buffer)
 {
 	Page page = BufferGetPage(buffer);
 	KiTidyEditBuffer body;
-	int count = choose_tids(pass, page, body.edit.kte_spots);
+	int count;
 
+	AssertBufferExclusive(buffer);
+	count = choose_tids(pass, page, body.edit.kte_spots);
 	memset(&body, 0, offsetof(KiTidyEdit, kte_spots));
 	if (count > 0)
 		ki_change_page(pass->index, KI_RECORD_VACUUM, buffer,
@@ -107,18 +141,19 @@ vacuum_leaf(Pass *pass, Buffer buffer)
 							   sizeof(KiLink));
 }
 
-/* Takes over the caller's pin. */
+/* Vacuums one block.  The caller has pinned it, and we drop that pin. */
 static void
 vacuum_block(Pass *pass, Buffer buffer)
 {
 	BlockNumber block = BufferGetBlockNumber(buffer);
 	Page page = BufferGetPage(buffer);
 
+	AssertNoPageLocked();
 	LockBufferForCleanup(buffer);
 	ki_check_page(pass->index, page, block);
 	if (ki_page_is_free(page))
 	{
-		RecordFreeIndexPage(pass->index->rel, block);
+		ki_offer_page(pass->index, block);
 		pass->stats->pages_free++;
 	}
 	else if (ki_page_is_leaf(page))
@@ -202,8 +237,6 @@ ki_bulk_delete(IndexVacuumInfo *info, IndexBulkDeleteResult *stats,
 
 	initStringInfo(&pass.sparse_leaves);
 	vacuum_all_blocks(&pass);
-	if (stats->pages_free > 0)
-		IndexFreeSpaceMapVacuum(info->index);
 	merge_sparse_leaves(&pass);
 	stats->pages_deleted = stats->pages_free;
 

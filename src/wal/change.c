@@ -65,6 +65,15 @@ choose_logging(const KiIndex *index)
 	return LOG_BUILTIN;
 }
 
+/* True if laying out a page afresh costs about a page of WAL. */
+bool
+ki_change_logs_moved_bytes(const KiIndex *index)
+{
+	Logging logging = choose_logging(index);
+
+	return logging == LOG_BUILTIN || logging == LOG_GENERIC;
+}
+
 /*
  * A generic record cannot raise a conflict, so a record of btree's that changes
  * no page goes before it.

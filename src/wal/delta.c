@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "port/pg_bitutils.h"
+#include "port/pg_bswap.h"
 
 #include "compat/builtin_wal.h"
 #include "format/compare.h"
@@ -65,48 +66,65 @@ add_range(Builder *builder, int start, int end)
 	builder->end = Max(builder->end, end);
 }
 
-/* Adds the bytes of a word from the first that differs to the last. */
-static inline void
-add_word(Builder *builder, int at, uint64 difference)
+/* The bits in which the word at a position differs from the old page's. */
+static inline uint64
+difference_at(const Builder *builder, const char *old, Size at)
 {
-	int low = pg_rightmost_one_pos64(difference) / BITS_PER_BYTE;
-	int high = pg_leftmost_one_pos64(difference) / BITS_PER_BYTE;
+	uint64 before;
+	uint64 after;
 
-#ifdef WORDS_BIGENDIAN
-	add_range(builder, at + WORD - 1 - high, at + WORD - low);
-#else
-	add_range(builder, at + low, at + high + 1);
-#endif
+	memcpy(&before, old + at, WORD);
+	memcpy(&after, builder->page + at, WORD);
+	return before ^ after;
 }
 
-static inline uint64
-word_at(const char *page, int at)
+/* Adds a run of words that all differ, less the equal bytes at its ends. */
+static inline void
+add_words(Builder *builder, const char *old, int start, int end)
 {
-	uint64 word;
+	uint64 first = difference_at(builder, old, start);
+	uint64 last = difference_at(builder, old, end - WORD);
 
-	memcpy(&word, page + at, sizeof(word));
-	return word;
+#ifdef WORDS_BIGENDIAN
+	first = pg_bswap64(first);
+	last = pg_bswap64(last);
+#endif
+	add_range(builder, start + pg_rightmost_one_pos64(first) / BITS_PER_BYTE,
+			  end - WORD + pg_leftmost_one_pos64(last) / BITS_PER_BYTE + 1);
 }
 
 /* Adds what differs from the old page between two multiples of WORD. */
 static pg_attribute_always_inline void
-add_differences(Builder *builder, const char *old, int start, int end)
+add_differences(Builder *builder, const char *old, Size at, Size end)
 {
-	const char *new = builder->page;
-
-	for (; start < end; start += STRIDE)
+	while (at < end)
 	{
-		int stop = Min(start + STRIDE, end);
+		Size stop = Min(at + STRIDE, end);
 
-		if (memcmp(old + start, new + start, stop - start) == 0)
-			continue;
-		for (int at = start; at < stop; at += WORD)
+		if (memcmp(old + at, builder->page + at, stop - at) == 0)
+			at = stop;
+		for (; at < stop; at += WORD)
 		{
-			uint64 difference = word_at(old, at) ^ word_at(new, at);
+			Size start = at;
 
-			if (difference != 0)
-				add_word(builder, at, difference);
+			if (difference_at(builder, old, at) == 0)
+				continue;
+			do
+				at += WORD;
+			while (at < end && difference_at(builder, old, at) != 0);
+			add_words(builder, old, (int) start, (int) at);
 		}
+	}
+}
+
+/* Neighbouring fields of the tail often differ in only their lowest bytes. */
+static pg_attribute_always_inline void
+add_tail_differences(Builder *builder, const char *old)
+{
+	for (int at = KI_TAIL_OFFSET; at < BLCKSZ; at += WORD)
+	{
+		if (difference_at(builder, old, at) != 0)
+			add_words(builder, old, at, at + WORD);
 	}
 }
 
@@ -127,7 +145,8 @@ ki_delta_between(KiDelta *delta, Page old, Page new)
 	add_differences(&builder, (char *) old, sizeof(PageXLogRecPtr), lower);
 	add_range(&builder, lower, after->pd_lower);
 	add_range(&builder, after->pd_upper, upper);
-	add_differences(&builder, (char *) old, upper, BLCKSZ);
+	add_differences(&builder, (char *) old, upper, KI_TAIL_OFFSET);
+	add_tail_differences(&builder, (char *) old);
 	flush_range(&builder);
 }
 

@@ -22,10 +22,12 @@ typedef struct Removal
 	int ntids; /* in the entries that go */
 	int marked;
 	int dead;
-	int ngaps; /* the gaps at or above "upper" */
+	int ngaps;	 /* the gaps at or above "upper" */
+	int nkept;	 /* the line pointers that stay */
+	int nmovers; /* of them, those whose items lie below "upper" */
 	uint16 gaps[KI_MAX_PAGE_ITEMS + 1];
-	int nmovers; /* the items that stay, but lie below "upper" */
-	OffsetNumber movers[KI_MAX_PAGE_ITEMS + 1];
+	ItemIdData kept[KI_MAX_PAGE_ITEMS + 1];
+	ItemId movers[KI_MAX_PAGE_ITEMS + 1];
 } Removal;
 
 static void
@@ -48,90 +50,105 @@ static bool
 find_gaps(Removal *removal, const KiIndex *index, Page page,
 		  const KiDoomedEntries *doomed)
 {
+	const KiShape shape = ki_shape_at(page, doomed->offsets[0]);
+	const unsigned upper = removal->upper;
+	int ngaps = 0;
+
 	for (int i = 0; i < doomed->count; i++)
 	{
 		ItemIdData id = *PageGetItemId(page, doomed->offsets[i]);
 
-		if (MAXALIGN(id.lp_len) != removal->size)
-			return false;
-		if (ki_plain_entry(page, id) != NULL)
+		if (ki_shaped_entry(page, id, shape) != NULL)
 			removal->ntids++;
-		else
+		else if (MAXALIGN(id.lp_len) == removal->size)
 			count_tids(removal, ki_item(index, page, doomed->offsets[i]));
-		removal->gaps[removal->ngaps] = id.lp_off;
-		removal->ngaps += id.lp_off >= removal->upper;
+		else
+			return false;
+		removal->gaps[ngaps] = id.lp_off;
+		ngaps += id.lp_off >= upper;
 	}
+	removal->ngaps = ngaps;
 	return true;
 }
 
-/* Returns false unless each item that must move has a gap of its size. */
-static bool
+/* Copies the line pointers that stay, and notes whose items must move. */
+static void
 find_movers(Removal *removal, Page page, const KiDoomedEntries *doomed)
 {
-	const ItemIdData *ids = ((PageHeader) page)->pd_linp;
 	const unsigned upper = removal->upper;
-	const int end = ki_page_end(page);
-	int next_doomed = 0;
-	int nlow = 0;
+	ItemId id = PageGetItemId(page, KI_HIGH_KEY);
+	ItemId kept = removal->kept;
+	ItemId *mover = removal->movers;
 
-	/* Whether an item lies low follows no pattern, so we avoid a branch. */
-	for (int offset = KI_HIGH_KEY; offset < end; offset++)
+	for (int i = 0; i <= doomed->count; i++, id++)
 	{
-		removal->movers[nlow] = offset;
-		nlow += ids[offset - 1].lp_off < upper;
+		ItemId stop =
+			PageGetItemId(page, i < doomed->count ? doomed->offsets[i] :
+													ki_page_end(page));
+
+		/* Whether an item lies low follows no pattern, so we avoid a branch. */
+		for (; id < stop; id++)
+		{
+			*mover = kept;
+			mover += id->lp_off < upper;
+			*kept++ = *id;
+		}
 	}
+	removal->nkept = (int) (kept - removal->kept);
+	removal->nmovers = (int) (mover - removal->movers);
+}
 
-	for (int i = 0; i < nlow; i++)
+/*
+ * True if each item that must move has a gap of its size.  An item outside the
+ * space that is given up is damage, which a fresh layout will report.
+ */
+static bool
+movers_fit(const Removal *removal, Page page)
+{
+	const unsigned lowest = ((PageHeader) page)->pd_upper;
+	const unsigned span = removal->upper - removal->size - lowest;
+
+	for (int i = 0; i < removal->nmovers; i++)
 	{
-		OffsetNumber offset = removal->movers[i];
-		ItemIdData id = ids[offset - 1];
+		ItemIdData id = *removal->movers[i];
 
-		while (next_doomed < doomed->count &&
-			   doomed->offsets[next_doomed] < offset)
-			next_doomed++;
-		if (next_doomed < doomed->count &&
-			doomed->offsets[next_doomed] == offset)
-			continue;
-
-		/* An item in the hole is damage, which the long way will report. */
-		if (MAXALIGN(id.lp_len) != removal->size ||
-			id.lp_off < ((PageHeader) page)->pd_upper ||
-			id.lp_off + removal->size > KI_TAIL_OFFSET)
+		if (MAXALIGN(id.lp_len) != removal->size || id.lp_off - lowest > span)
 			return false;
-		removal->movers[removal->nmovers++] = offset;
 	}
 	return removal->nmovers == removal->ngaps;
 }
 
 static void
-fill_gaps(const Removal *removal, Page page)
+move_items(const Removal *removal, Page page)
 {
-	for (int i = 0; i < removal->nmovers; i++)
-	{
-		ItemId id = PageGetItemId(page, removal->movers[i]);
+	PageHeader header = (PageHeader) page;
+	const int size = removal->size;
 
-		/* The two can overlap on a damaged page. */
-		memmove((char *) page + removal->gaps[i], (char *) page + id->lp_off,
-				removal->size);
+	for (int i = removal->nmovers - 1; i >= 0; i--)
+	{
+		ItemId id = removal->movers[i];
+
+		ki_copy_item((char *) page + removal->gaps[i],
+					 (char *) page + id->lp_off, size);
 		id->lp_off = removal->gaps[i];
 	}
+	memcpy(header->pd_linp, removal->kept,
+		   removal->nkept * sizeof(ItemIdData));
 }
 
+/* Widens the hole, which must stay zeroed. */
 static void
-drop_line_pointers(Page page, const KiDoomedEntries *doomed)
+give_up_space(const Removal *removal, Page page)
 {
-	for (int i = 0; i < doomed->count; i++)
-	{
-		int first = doomed->offsets[i] + 1;
-		int end =
-			i + 1 < doomed->count ? doomed->offsets[i + 1] : ki_page_end(page);
+	PageHeader header = (PageHeader) page;
+	int lower =
+		(int) (SizeOfPageHeaderData + removal->nkept * sizeof(ItemIdData));
 
-		if (first < end)
-			memmove(PageGetItemId(page, first - i - 1),
-					PageGetItemId(page, first),
-					(end - first) * sizeof(ItemIdData));
-	}
-	((PageHeader) page)->pd_lower -= doomed->count * sizeof(ItemIdData);
+	memset((char *) page + lower, 0, header->pd_lower - lower);
+	memset((char *) page + header->pd_upper, 0,
+		   removal->upper - header->pd_upper);
+	header->pd_lower = lower;
+	header->pd_upper = removal->upper;
 }
 
 /*
@@ -148,23 +165,25 @@ ki_remove_in_place(const KiIndex *index, Page page,
 	Removal removal;
 
 	Assert(ki_page_is_leaf(page) && ki_page_end(page) <= KI_MAX_PAGE_ITEMS);
+	if (doomed->count == 0)
+	{
+		ki_page_prepare_to_move_items(page);
+		return true;
+	}
+
 	memset(&removal, 0, offsetof(Removal, gaps));
-	removal.nmovers = 0;
-	if (doomed->count > 0)
-		removal.size =
-			MAXALIGN(PageGetItemId(page, doomed->offsets[0])->lp_len);
+	removal.size = MAXALIGN(PageGetItemId(page, doomed->offsets[0])->lp_len);
 	removal.upper = header->pd_upper + doomed->count * removal.size;
 	if (removal.upper > KI_TAIL_OFFSET ||
-		!find_gaps(&removal, index, page, doomed) ||
-		!find_movers(&removal, page, doomed))
+		!find_gaps(&removal, index, page, doomed))
+		return false;
+	find_movers(&removal, page, doomed);
+	if (!movers_fit(&removal, page))
 		return false;
 
 	ki_page_prepare_to_move_items(page);
-	fill_gaps(&removal, page);
-	drop_line_pointers(page, doomed);
-	header->pd_upper = removal.upper;
-	memset((char *) page + header->pd_lower, 0, ki_page_free_space(page));
-
+	move_items(&removal, page);
+	give_up_space(&removal, page);
 	tail->kpt_count -= removal.ntids;
 	tail->kpt_marked -= removal.marked;
 	tail->kpt_dead -= removal.dead;

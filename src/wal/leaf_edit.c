@@ -251,6 +251,10 @@ ki_apply_tidy(const KiIndex *index, Page page, const KiEdit *edit)
 
 	if (flags & KI_EDIT_FLAG_KILL_RETIRED)
 		kill_retired(index, page);
+
+	/* VACUUM changes many leaves but comes seldom, so it skips updating the run. */
+	if (chosen)
+		ki_count_inserts(page);
 	if (chosen && remove_tids_in_place(index, page, edit))
 		return;
 	if (edit->size > 0)
@@ -259,6 +263,17 @@ ki_apply_tidy(const KiIndex *index, Page page, const KiEdit *edit)
 		return;
 	if (flags & ~KI_EDIT_FLAG_KILL_RETIRED)
 		remove_tids(index, page, flags);
+}
+
+/* Copies all but the first TID of an entry to the end of a posting list. */
+static void
+append_other_tids(KiItem *posting, KiItem entry)
+{
+	int size = (ki_entry_ntids(entry) - 1) * (int) sizeof(ItemPointerData);
+
+	memcpy((char *) posting->tuple + posting->length, ki_entry_tid(entry, 1),
+		   size);
+	posting->length += size;
 }
 
 /* Entries are joined only if their keys are the same byte for byte. */
@@ -276,7 +291,6 @@ ki_apply_deduplicate(const KiIndex *index, Page page)
 	{
 		KiItem entry = ki_item(index, old, offset);
 		int ntids = ki_entry_ntids(entry);
-		int slot = 0;
 
 		if (posting.tuple == NULL ||
 			!ki_posting_accepts(posting, entry.tuple, ntids))
@@ -284,10 +298,11 @@ ki_apply_deduplicate(const KiIndex *index, Page page)
 			if (posting.tuple != NULL)
 				ki_append_item(index, page, posting);
 			posting = ki_start_posting(&buffer, entry.tuple);
-			slot = 1;
 		}
-		for (; slot < ntids; slot++)
-			ki_posting_append(&posting, ki_entry_tid(entry, slot));
+		else
+			ki_posting_append(&posting, ki_entry_tid(entry, 0));
+		if (ntids > 1)
+			append_other_tids(&posting, entry);
 	}
 	if (posting.tuple != NULL)
 		ki_append_item(index, page, posting);
