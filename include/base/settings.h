@@ -12,6 +12,7 @@
 typedef enum KiWalFormat
 {
 	KI_WAL_COMPACT,
+	KI_WAL_BUILTIN,
 	KI_WAL_GENERIC
 } KiWalFormat;
 

@@ -25,6 +25,7 @@ static relopt_kind option_kind;
 
 static const struct config_enum_entry wal_formats[] = {
 	{"compact", KI_WAL_COMPACT, false},
+	{"builtin", KI_WAL_BUILTIN, false},
 	{"generic", KI_WAL_GENERIC, false},
 	{NULL, 0, false},
 };
@@ -50,7 +51,7 @@ ki_settings_init(void)
 				  &ki_reclaim);
 	DefineCustomEnumVariable("killidx.wal_format",
 							 "Selects how changes to killidx indexes are logged.",
-							 "Without preloading, the format is always generic.",
+							 "Without preloading, compact is the same as builtin.",
 							 &ki_wal_format, KI_WAL_COMPACT, wal_formats,
 							 PGC_SIGHUP, 0, NULL, NULL, NULL);
 

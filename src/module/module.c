@@ -11,6 +11,7 @@
 #include "base/stop_point.h"
 #include "cleaner/cleaner.h"
 #include "exec/modify_hook.h"
+#include "format/index.h"
 #include "planner/relation_info.h"
 #include "wal/rmgr.h"
 
@@ -24,6 +25,7 @@ _PG_init(void)
 {
 	ki_settings_init();
 	ki_stop_points_init();
+	ki_format_init();
 	ki_rmgr_init();
 	ki_planner_init();
 	ki_cleaner_init();

@@ -140,7 +140,6 @@ ki_rmgr_init(void)
 		.rm_mask = mask,
 	};
 
-	ki_format_init();
 	if (!process_shared_preload_libraries_in_progress)
 		return;
 	RegisterCustomRmgr(KI_RMGR_ID, &rmgr);
