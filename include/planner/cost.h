@@ -12,4 +12,14 @@ extern void ki_estimate_cost(PlannerInfo *root, IndexPath *path,
 							 Cost *total_cost, Selectivity *selectivity,
 							 double *correlation, double *pages);
 
+/*
+ * Is this a real killidx that can be scanned?  Its relam does not tell, since
+ * we replace that by btree's.
+ */
+static inline bool
+ki_is_killidx(const IndexOptInfo *index)
+{
+	return index->amcostestimate == ki_estimate_cost && !index->hypothetical;
+}
+
 #endif /* KILLIDX_PLANNER_COST_H */

@@ -4,43 +4,30 @@
  *
  * The server looks up classes before it calls the access method, and its error
  * cannot know that killidx_sync_opclasses() is the cure.  Unlike a utility
- * hook, a trigger runs even if the session has not loaded our library.  It
- * also sees partitioned indexes, which are never built.
+ * hook, a trigger runs even if the session has not loaded our library.
+ *
+ * It only improves a message.  What must be refused, whichever statement makes
+ * the index, is refused by build/guards.c.
  */
 #include "postgres.h"
 
 #include "catalog/namespace.h"
-#include "catalog/pg_am.h"
-#include "commands/defrem.h"
 #include "commands/event_trigger.h"
 #include "commands/tablecmds.h"
 #include "fmgr.h"
 #include "utils/lsyscache.h"
 
 #include "base/btree_family.h"
+#include "build/guards.h"
 
 PG_FUNCTION_INFO_V1(killidx_check_create_index);
 
-static void
-check_named_opclass(List *name)
-{
-	Oid method = get_index_am_oid(KI_METHOD_NAME, false);
-
-	if (!OidIsValid(get_opclass_oid(method, name, true)) &&
-		OidIsValid(get_opclass_oid(BTREE_AM_OID, name, true)))
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-				errmsg("operator class \"%s\" does not exist for access method "
-					   "\"%s\"",
-					   NameListToString(name), KI_METHOD_NAME),
-				ki_errhint_sync_opclasses());
-}
-
-/* Expressions and unknown columns are left to the server and to ambuild. */
+/* Expressions and unknown columns are left to the server and the guards. */
 static void
 check_key(Oid table, const IndexElem *key)
 {
 	if (key->opclass != NIL)
-		check_named_opclass(key->opclass);
+		ki_check_named_opclass(key->opclass);
 	else if (key->name != NULL)
 	{
 		AttrNumber column = get_attnum(table, key->name);
@@ -78,7 +65,7 @@ killidx_check_create_index(PG_FUNCTION_ARGS)
 					   "event trigger"));
 
 	command = ((EventTriggerData *) fcinfo->context)->parsetree;
-	if (IsA(command, IndexStmt) &&
+	if (ki_check_opclasses && IsA(command, IndexStmt) &&
 		strcmp(((IndexStmt *) command)->accessMethod, KI_METHOD_NAME) == 0)
 		check_statement((IndexStmt *) command);
 	PG_RETURN_VOID();

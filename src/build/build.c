@@ -16,7 +16,6 @@
 #include "tcop/pquery.h"
 #include "utils/memutils.h"
 
-#include "base/btree_family.h"
 #include "base/stop_point.h"
 #include "build/build.h"
 #include "build/load.h"
@@ -25,7 +24,7 @@
 /* Entries between two progress reports. */
 #define REPORT_INTERVAL 256
 
-/* Scans and the cleaner read heap pages themselves. */
+/* Scans and the cleaner read the table's pages directly, so it must be a heap. */
 static void
 check_table(Relation heap)
 {
@@ -76,7 +75,7 @@ report_load_phase(int64 entries)
 	pgstat_progress_update_multi_param(lengthof(fields), fields, values);
 }
 
-/* Returns how many entries it loaded: fewer than usual at the end. */
+/* Loads REPORT_INTERVAL entries, or as many as are left.  Returns the count. */
 static int
 load_some(KiSpool *spool, KiLoader *loader)
 {
@@ -152,7 +151,6 @@ ki_build(Relation heap, Relation rel, IndexInfo *info)
 	IndexBuildResult *result = palloc(sizeof(IndexBuildResult));
 	KiSpoolTotals totals;
 
-	ki_check_opclasses(heap, rel);
 	check_table(heap);
 	if (RelationGetNumberOfBlocks(rel) != 0)
 		elog(ERROR, "cannot build index \"%s\", whose file is not empty",

@@ -19,8 +19,8 @@
 #include "utils/spccache.h"
 
 #include "compat/version.h"
+#include "planner/clauses.h"
 #include "planner/cost.h"
-#include "planner/row_bound.h"
 
 /* What btree charges for each page of a descent, in operator calls. */
 #define KI_PAGE_VISIT_OPERATORS 50.0
@@ -102,7 +102,7 @@ index_selectivity(PlannerInfo *root, IndexOptInfo *index, List *quals)
 
 /*
  * How many probes it takes to visit each value of a column that passes
- * "quals".  Without statistics, too many for skipping to pay.
+ * "quals".  Without statistics we assume too many for skipping to pay.
  */
 static double
 probes_to_skip(PlannerInfo *root, IndexOptInfo *index, int number, List *quals)
@@ -123,7 +123,10 @@ probes_to_skip(PlannerInfo *root, IndexOptInfo *index, int number, List *quals)
 	return clamp_row_est(distinct * index_selectivity(root, index, quals));
 }
 
-/* Take in columns from the left while there are fewer probes than pages. */
+/*
+ * Works out the probes of a skip scan.  Columns are taken from the left, until
+ * skipping over one would need more probes than the index has pages.
+ */
 static KiSkipScan
 describe_skip_scan(PlannerInfo *root, const IndexPath *path)
 {
@@ -212,7 +215,7 @@ consider_skip_scan(PlannerInfo *root, const IndexPath *path, double loop_count,
 	}
 }
 
-/* amcostestimate */
+/* The amcostestimate callback. */
 void
 ki_estimate_cost(PlannerInfo *root, IndexPath *path, double loop_count,
 				 Cost *startup_cost, Cost *total_cost,
@@ -222,8 +225,8 @@ ki_estimate_cost(PlannerInfo *root, IndexPath *path, double loop_count,
 	 * This is the one call that we get for every path, parameterized ones and
 	 * the arms of a BitmapOr included, before it is compared with any other.
 	 */
-	if (ki_path_needs_row_bounds(path))
-		ki_use_row_bounds(root, path);
+	path->indexclauses =
+		ki_usable_clauses(root, path->indexinfo, path->indexclauses);
 
 	btcostestimate(root, path, loop_count, startup_cost, total_cost,
 				   selectivity, correlation, pages);
