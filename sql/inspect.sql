@@ -159,7 +159,7 @@ SELECT * FROM fewer_items('small_i', 1);
 --
 CREATE TABLE parted (k int) PARTITION BY RANGE (k);
 CREATE INDEX parted_i ON parted USING killidx (shifted(k));
-SELECT killidx_verify('parted_i', true), *
+SELECT killidx_verify('parted_i', true), killidx_format('parted_i'), *
 FROM killidx_stats('parted_i');
 
 CREATE TABLE part_tall PARTITION OF parted FOR VALUES FROM (0) TO (2000);
@@ -167,7 +167,7 @@ CREATE TABLE part_rest PARTITION OF parted DEFAULT PARTITION BY HASH (k);
 CREATE TABLE part_0 PARTITION OF part_rest FOR VALUES WITH (MODULUS 2, REMAINDER 0);
 CREATE TABLE part_1 PARTITION OF part_rest FOR VALUES WITH (MODULUS 2, REMAINDER 1);
 INSERT INTO parted SELECT generate_series(1, 2100);
-SELECT killidx_verify('parted_i', true);
+SELECT killidx_verify('parted_i', true), killidx_format('parted_i');
 SELECT relid, levels, internal_pages, leaf_pages, entries, round(leaf_fill) AS leaf_fill
 FROM pg_partition_tree('parted_i'), killidx_stats(relid) ORDER BY relid::text;
 SELECT killidx_page_items('parted_i', 1);
@@ -204,10 +204,11 @@ SELECT key FROM killidx_page_items('secret_i', 1);
 SET ROLE regress_inspect_reader;
 SELECT killidx_verify('secret_i');
 SELECT killidx_stats('secret_i');
+SELECT killidx_format('secret_i');
 SELECT killidx_page_items('secret_i', 1);
 
 SET ROLE regress_inspect_monitor;
-SELECT killidx_verify('secret_i'), entries FROM killidx_stats('secret_i');
+SELECT killidx_verify('secret_i'), killidx_format('secret_i'), entries FROM killidx_stats('secret_i');
 SELECT killidx_verify('secret_i', true);
 SELECT killidx_page_items('secret_i', 1);
 
@@ -251,6 +252,7 @@ CREATE FUNCTION size_of(n int) RETURNS int IMMUTABLE LANGUAGE plpgsql
 AS $$ BEGIN RETURN abs(n); END $$;
 CREATE INDEX secret_size ON secret USING killidx (size_of(k));
 CREATE SCHEMA inspect_other;
+GRANT USAGE ON SCHEMA inspect_other TO PUBLIC;
 CREATE FUNCTION inspect_other.abs(int) RETURNS int IMMUTABLE RETURN 0;
 SET search_path = inspect_other, pg_catalog, inspect, public;
 SELECT size_of(42);

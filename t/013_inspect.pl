@@ -101,7 +101,7 @@ $other->query(
 
 my $standby = start_standby($primary, 'standby');
 my $temp = $other->query("SELECT 'mine_i'::regclass::oid");
-for my $call ('verify(%s)', 'stats(%s)', 'page_items(%s, 1)')
+for my $call ('verify(%s)', 'stats(%s)', 'format(%s)', 'page_items(%s, 1)')
 {
 	like(error_of($primary, sprintf "SELECT killidx_$call", $temp),
 		qr/temporary index "mine_i" of another session/, "$call: temporary");

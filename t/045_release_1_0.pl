@@ -6,6 +6,7 @@
 use strict;
 use warnings;
 
+use Killidx::Manual;
 use Killidx::Release;
 use Killidx::Test;
 use PostgreSQL::Test::Utils;
@@ -277,6 +278,14 @@ $standby->stop;
 serves_old_programs('app', 'before the update');
 $primary->safe_psql('app', 'ALTER EXTENSION killidx UPDATE');
 serves_old_programs('app', 'after the update');
+
+# The manual's last step.
+my $formats = 'SELECT DISTINCT killidx_format(index) FROM killidx_activity';
+sql($primary, 'ALTER EXTENSION killidx UPDATE');
+is(sql($primary, $formats), 1, 'no index was converted in place');
+sql($primary, example('operations', 'From killidx 1.0'));
+is(sql($primary, $formats), 2, 'REINDEX gives the new format');
+all_are_sound($primary, 'rebuilt');
 
 sql($primary, 'CREATE DATABASE fresh');
 $primary->safe_psql('fresh', 'CREATE EXTENSION killidx');
