@@ -1,0 +1,45 @@
+// Runs jobs through pg-boss.
+import { PgBoss } from 'pg-boss';
+
+const QUEUE = 'work';
+
+/**
+ * Connects, lets `use` work with the queue, and disconnects.  Maintenance on a
+ * timer is off, so that every run does the same work.
+ *
+ * @param {string} database
+ * @param {(boss: PgBoss) => Promise<unknown>} use
+ */
+async function withBoss(database, use) {
+  const boss = await new PgBoss({ database, supervise: false, schedule: false }).start();
+  try {
+    await use(boss);
+  } finally {
+    await boss.stop();
+  }
+}
+
+/** @type {import('./check.js').Library} */
+export default {
+  name: 'pg-boss',
+  claimIndex: 'pgboss.job_common_i11',
+  unfinished: "SELECT count(*) FROM pgboss.job WHERE state <> 'completed'",
+
+  add: (database, numbers) => withBoss(database, async (boss) => {
+    await boss.createQueue(QUEUE);
+    await boss.insert(QUEUE, numbers.map((number) => ({ data: { number } })));
+  }),
+
+  drain: (database, workers, handle) => withBoss(database, async (boss) => {
+    const work = async () => {
+      for (;;) {
+        const [job] = await boss.fetch(QUEUE);
+        if (!job) return;
+        handle(job.data.number);
+        await boss.complete(QUEUE, job.id);
+      }
+    };
+    await Promise.all(Array.from({ length: workers }, work));
+    await boss.supervise();
+  }),
+};
