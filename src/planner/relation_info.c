@@ -126,32 +126,40 @@ adjust_relation_info(PlannerInfo *root, Oid table, bool inhparent,
 	}
 }
 
+static bool
+has_row_comparison(List *conditions)
+{
+	ListCell *cell;
+
+	foreach(cell, conditions)
+	{
+		if (IsA(lfirst_node(RestrictInfo, cell)->clause, RowCompareExpr))
+			return true;
+	}
+	return false;
+}
+
 /*
  * pg_hint_plan applies a hint that names a partitioned index by searching each
  * partition for indexes with the method that the catalogs give the parent.  It
- * drops all others and makes the paths again.  So we list each of a partition's
- * killidx indexes a second time, under its real method.  The server's own
- * paths are made by now, and the copy can only lead to the same ones.
+ * then makes the paths again.  So once the server has made its own, we give a
+ * partition's killidx indexes their real method back.  Only a row comparison
+ * needs btree's to be matched again, and then that matters more than the hint.
  */
 static void
-list_under_real_method(RelOptInfo *rel)
+restore_method(RelOptInfo *rel)
 {
-	List *copies = NIL;
 	ListCell *cell;
 
 	foreach(cell, rel->indexlist)
 	{
 		IndexOptInfo *index = lfirst_node(IndexOptInfo, cell);
-		IndexOptInfo *copy;
 
-		if (!ki_is_killidx(index) || index->relam != BTREE_AM_OID)
-			continue;
-		copy = palloc(sizeof(IndexOptInfo));
-		*copy = *index;
-		copy->relam = get_index_am_oid(KI_METHOD_NAME, false);
-		copies = lappend(copies, copy);
+		if (ki_is_killidx(index) &&
+			!has_row_comparison(rel->baserestrictinfo) &&
+			!has_row_comparison(rel->joininfo))
+			index->relam = get_index_am_oid(KI_METHOD_NAME, false);
 	}
-	rel->indexlist = list_concat(rel->indexlist, copies);
 }
 
 /*
@@ -168,7 +176,7 @@ adjust_paths(PlannerInfo *root, RelOptInfo *rel, Index relid,
 
 	ki_offer_whole_index_scans(root, rte, rel);
 	if (shares_hook && rel->reloptkind == RELOPT_OTHER_MEMBER_REL)
-		list_under_real_method(rel);
+		restore_method(rel);
 
 	if (previous_pathlist_hook != NULL)
 		previous_pathlist_hook(root, rel, relid, rte);
