@@ -83,11 +83,13 @@ gets_clean($db, 'plain', 'and waiting work outlasts its worker');
 set_setting($node, 'killidx.cleaner_share', 1);
 make_table($db, 'busy', 150000);
 sql($db, 'DELETE FROM busy WHERE id % 3 = 0');
-wait_until($db, 'SELECT count(pg_terminate_backend(pid)) = 1 '
-	  . workers_where("state = 'active' AND query LIKE '%busy'"));
+my $busy = workers_where("state = 'active' AND query LIKE '%busy'");
+wait_until($db, "SELECT count(pg_cancel_backend(pid)) = 1 $busy");
+wait_until($db, "SELECT count(*) = 0 $busy");
+wait_until($db, "SELECT count(pg_terminate_backend(pid)) = 1 $busy");
 sql($db, "SELECT pg_terminate_backend(pid) FROM pg_stat_activity
 	WHERE backend_type = 'killidx launcher'");
-cmp_ok(sql($db, leftovers('busy')), '>', 0, 'worker and launcher are ended in mid-pass');
+cmp_ok(sql($db, leftovers('busy')), '>', 0, 'workers and the launcher are ended in mid-pass');
 set_setting($node, 'killidx.cleaner_share', 100);
 gets_clean($db, 'busy', 'their successors finish the work');
 

@@ -40,6 +40,7 @@ extern void ki_queue_add(const KiReport *report);
 extern List *ki_queue_tables(void);
 extern void ki_queue_take(KiJob *job, Oid table, bool with_waiting);
 extern void ki_queue_give_back(const KiJob *job, int delay_ms);
+extern void ki_queue_limit_churn(Oid table, int64 limit);
 extern void ki_job_blocks(const KiJob *job, Oid relation, KiBlocks *blocks);
 
 /* For the launcher */

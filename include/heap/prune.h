@@ -20,7 +20,8 @@ typedef struct KiPruner
 	int64 nread;
 	int64 npruned;
 
-	HTAB *findings; /* for blocks in which rows are gone */
+	HTAB *findings;			/* for blocks in which rows are gone */
+	BlockNumber last_asked; /* the latest look-up there, and its result */
 	const struct KiFinding *last_found;
 
 	/* Bitmaps of the first "ntracked" blocks, made for the first round */
@@ -33,6 +34,8 @@ typedef struct KiPruner
 	Relation heap;
 	BlockNumber nblocks;
 	Buffer map_buffer;
+	BlockNumber freed_start; /* free space was recorded in this range */
+	BlockNumber freed_end;
 } KiPruner;
 
 extern void ki_pruner_init(KiPruner *pruner);

@@ -105,10 +105,14 @@ ki_counters_add(const KiReport *report)
 	LWLockRelease(indexes.lock);
 }
 
+/* Like a sweep, VACUUM has read every leaf, and so cleared the debt. */
 void
 ki_counters_add_vacuum(Oid index)
 {
-	lock_counters(index)->activity.vacuums++;
+	Counters *counters = lock_counters(index);
+
+	counters->activity.vacuums++;
+	counters->debt = 0;
 	LWLockRelease(indexes.lock);
 }
 

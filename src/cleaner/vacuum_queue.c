@@ -20,7 +20,10 @@
 #include "format/horizon.h"
 
 #define QUIET_MS 5000
+
+/* A quiet table is reviewed again only if it waits for a snapshot or a lock. */
 #define REVIEW_INTERVAL_MS 500
+#define QUIET_REVIEW_INTERVAL_MS 2000
 
 /*
  * The least time between two runs on one table.  It doubles with each failure
@@ -203,7 +206,9 @@ apply_verdict(Table *table, KiVacuumVerdict verdict)
 	switch (verdict)
 	{
 		case KI_VACUUM_NOT_YET:
-			schedule_review(table, REVIEW_INTERVAL_MS);
+			schedule_review(table, is_quiet(table, GetCurrentTimestamp()) ?
+									   QUIET_REVIEW_INTERVAL_MS :
+									   REVIEW_INTERVAL_MS);
 			break;
 		case KI_VACUUM_NO:
 			schedule_review(table, REVIEW_INTERVAL_MS);

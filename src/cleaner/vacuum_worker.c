@@ -34,6 +34,7 @@
 #include "cleaner/process.h"
 #include "cleaner/tables.h"
 #include "cleaner/vacuum_policy.h"
+#include "cleaner/work_queue.h"
 #include "compat/version.h"
 
 /* The budget needs the cost-based delay on, however short it may be. */
@@ -157,6 +158,23 @@ run_vacuum(Oid table)
 	ki_budget_end_vacuum();
 }
 
+/* The next pass must not sweep the indexes for entries that VACUUM removed. */
+static void
+account_for_vacuum(KiVacuumReview *review, List *indexes)
+{
+	KiDeadRows left;
+	ListCell *cell;
+
+	review->rows.removable = 0;
+	review->rows.as_of = GetCurrentTimestamp();
+	ki_vacuum_queue_end_review(review, KI_VACUUM_DONE);
+
+	left = ki_vacuum_queue_begin_review(review->table).rows;
+	ki_queue_limit_churn(review->table, left.recent + left.aging);
+	foreach(cell, indexes)
+		ki_counters_add_vacuum(lfirst_oid(cell));
+}
+
 /* If we return without a verdict, the table is reviewed again after a delay. */
 static void
 vacuum_table(Oid table)
@@ -164,7 +182,6 @@ vacuum_table(Oid table)
 	KiVacuumReview review = ki_vacuum_queue_begin_review(table);
 	Relation heap;
 	List *indexes;
-	ListCell *cell;
 
 	SetCurrentStatementStartTimestamp();
 	StartTransactionCommand();
@@ -182,12 +199,7 @@ vacuum_table(Oid table)
 
 	run_vacuum(table);
 	CommitTransactionCommand();
-
-	review.rows.removable = 0;
-	review.rows.as_of = GetCurrentTimestamp();
-	ki_vacuum_queue_end_review(&review, KI_VACUUM_DONE);
-	foreach(cell, indexes)
-		ki_counters_add_vacuum(lfirst_oid(cell));
+	account_for_vacuum(&review, indexes);
 }
 
 static void

@@ -352,6 +352,22 @@ ki_queue_give_back(const KiJob *job, int delay_ms)
 	LWLockRelease(tables.lock);
 }
 
+/* After a VACUUM, which has left no more than "limit" dead rows. */
+void
+ki_queue_limit_churn(Oid table, int64 limit)
+{
+	Slot *slot;
+
+	LWLockAcquire(tables.lock, LW_EXCLUSIVE);
+	slot = find_slot(MyDatabaseId, table);
+	if (slot != NULL)
+	{
+		slot->fresh.churn = Min(slot->fresh.churn, limit);
+		slot->waiting.churn = Min(slot->waiting.churn, limit);
+	}
+	LWLockRelease(tables.lock);
+}
+
 /* Adds the job's blocks of one relation to a list, and sorts the list. */
 void
 ki_job_blocks(const KiJob *job, Oid relation, KiBlocks *blocks)

@@ -278,6 +278,7 @@ give_work_back(bool interrupted)
 		assignment->job.interruptions =
 			Min(assignment->job.interruptions + interrupted, MAX_DOUBLINGS);
 		ki_assignment_abandon(assignment, KI_RETRY_MS);
+		assignments = foreach_delete_current(assignments, cell);
 	}
 	if (database_tables != NIL)
 	{
@@ -287,7 +288,8 @@ give_work_back(bool interrupted)
 	}
 }
 
-static void
+/* Returns true if we stop because others need our slot. */
+static bool
 run_worker(void)
 {
 	TimestampTz next_poll = 0;
@@ -301,7 +303,7 @@ run_worker(void)
 			if (ready_tables == NIL)
 				wanted |= poll_work_queue();
 			if (!wanted && !has_work_in_hand())
-				return;
+				return false;
 			pgstat_report_stat(true);
 			next_poll =
 				TimestampTzPlusMilliseconds(GetCurrentTimestamp(), POLL_MS);
@@ -311,7 +313,7 @@ run_worker(void)
 			ki_sleep_until(next_poll);
 	} while (!ki_must_leave() && !turn_is_over());
 
-	give_work_back(!ki_must_leave());
+	return !ki_must_leave();
 }
 
 /* The argument is the database. */
@@ -325,7 +327,18 @@ ki_worker_main(Datum argument)
 		ki_pending_act_as_worker();
 		pgstat_report_activity(STATE_IDLE, NULL);
 		MemoryContextSwitchTo(TopMemoryContext);
-		run_worker();
+		PG_TRY();
+		{
+			give_work_back(run_worker());
+		}
+		PG_CATCH();
+		{
+			/* An error between transactions, such as a cancel, ends us. */
+			LWLockReleaseAll();
+			give_work_back(false);
+			PG_RE_THROW();
+		}
+		PG_END_TRY();
 	}
 	proc_exit(0);
 }

@@ -24,6 +24,9 @@
 /* Less free space than this is better kept for HOT updates. */
 #define SPACE_WORTH_RECORDING (BLCKSZ / 10)
 
+/* A range of this many blocks spans a few pages of the free space map. */
+#define FREED_RANGE_BLOCKS (2 * BLCKSZ)
+
 /* The offsets in one block at which a HOT chain seems to have ended. */
 typedef struct KiFinding
 {
@@ -58,7 +61,8 @@ ki_pruner_init(KiPruner *pruner)
 					   .entrysize = sizeof(KiFinding),
 					   .hcxt = CurrentMemoryContext};
 
-	*pruner = (KiPruner){.context = CurrentMemoryContext};
+	*pruner = (KiPruner){.context = CurrentMemoryContext,
+						 .last_asked = InvalidBlockNumber};
 	pruner->findings = hash_create("killidx heap blocks", 64, &control,
 								   HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 	pruner->strategy = GetAccessStrategy(BAS_BULKREAD);
@@ -70,11 +74,22 @@ ki_pruner_open(KiPruner *pruner, Relation heap)
 	pruner->heap = heap;
 	pruner->nblocks = RelationGetNumberOfBlocks(heap);
 	pruner->map_buffer = InvalidBuffer;
+	pruner->freed_start = pruner->freed_end = 0;
+}
+
+/* Inserts find recorded space only once the map's upper levels know of it. */
+static void
+publish_free_space(KiPruner *pruner)
+{
+	FreeSpaceMapVacuumRange(pruner->heap, pruner->freed_start,
+							pruner->freed_end);
+	pruner->freed_start = pruner->freed_end = 0;
 }
 
 void
 ki_pruner_close(KiPruner *pruner)
 {
+	publish_free_space(pruner);
 	if (BufferIsValid(pruner->map_buffer))
 		ReleaseBuffer(pruner->map_buffer);
 	pruner->heap = NULL;
@@ -207,7 +222,7 @@ prune(const Visit *visit)
 }
 
 static void
-record_free_space(Relation heap, Buffer buffer)
+record_free_space(KiPruner *pruner, Buffer buffer)
 {
 	BlockNumber block = BufferGetBlockNumber(buffer);
 	Size space;
@@ -218,8 +233,14 @@ record_free_space(Relation heap, Buffer buffer)
 	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
 	if (space < SPACE_WORTH_RECORDING)
 		return;
-	RecordPageWithFreeSpace(heap, block, space);
-	FreeSpaceMapVacuumRange(heap, block, block + 1);
+	RecordPageWithFreeSpace(pruner->heap, block, space);
+
+	if (Max(pruner->freed_end, block + 1) - Min(pruner->freed_start, block) >
+		FREED_RANGE_BLOCKS)
+		publish_free_space(pruner);
+	pruner->freed_start =
+		pruner->freed_end == 0 ? block : Min(pruner->freed_start, block);
+	pruner->freed_end = Max(pruner->freed_end, block + 1);
 }
 
 /*
@@ -259,7 +280,7 @@ end_visit(Visit *visit, KiPruner *pruner, bool reported)
 	pruner->nread++;
 	pruner->npruned += pruned;
 	if (pruned || reported)
-		record_free_space(pruner->heap, visit->buffer);
+		record_free_space(pruner, visit->buffer);
 	ReleaseBuffer(visit->buffer);
 	if (visit->busy && ki_observer != NULL)
 		ki_observer->needs_visit(pruner->heap, visit->finding.block);
@@ -279,6 +300,7 @@ keep_finding(KiPruner *pruner, const KiFinding *finding)
 		hash_search(pruner->findings, &finding->block, HASH_ENTER, NULL);
 
 	*kept = *finding;
+	pruner->last_asked = InvalidBlockNumber;
 }
 
 /* Returns how many rows of a block seem to be gone, and changes nothing. */
@@ -352,18 +374,19 @@ ki_pruner_next_round(KiPruner *pruner)
 			set_bit(pruner->done, finding->block);
 		hash_search(pruner->findings, &finding->block, HASH_REMOVE, NULL);
 	}
-	pruner->last_found = NULL;
+	pruner->last_asked = InvalidBlockNumber;
 	pruner->passed_over = false;
 	return true;
 }
 
-/* Neighbouring entries often share a heap block, so we keep the last finding. */
+/* Neighbouring entries often share a heap block, so we keep the last answer. */
 static const KiFinding *
 look_up(KiPruner *pruner, BlockNumber block)
 {
-	if (pruner->last_found == NULL || pruner->last_found->block != block)
+	if (block != pruner->last_asked)
 		pruner->last_found =
 			hash_search(pruner->findings, &block, HASH_FIND, NULL);
+	pruner->last_asked = block;
 	return pruner->last_found;
 }
 
