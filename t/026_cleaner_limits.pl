@@ -80,11 +80,10 @@ sub sweep
 my ($removed, $reads) = sweep();
 cmp_ok($reads, '<', 1.1, 'a sweep reads each clean heap page once');
 
-# Each dead row is read again for each index, and its free space recorded.
+# For each index, a page is read to find its dead row and again to confirm it.
 sql($db, 'DELETE FROM scattered WHERE id % 4 = 0');
 ($removed, $reads) = sweep();
 is($removed, 2 * $pages, 'a sweep in several rounds finds every entry');
-note "reads for each page: $reads";
-cmp_ok($reads, '<', 9, 'and does not read a page for each');
+cmp_ok($reads, '<', 5.5, 'without reading a heap page for each live one');
 
 done_testing();
