@@ -7,7 +7,6 @@ use strict;
 use warnings;
 
 use Carp qw(croak);
-use Killidx::Prerequisites qw(skip_rest_unless_runnable);
 
 my $STARTED = "-- started --\n";
 my $FINISHED = "-- finished --\n";
@@ -37,7 +36,7 @@ sub start
 	my ($self, $sql) = @_;
 	my $psql = $self->{psql};
 
-	skip_rest_unless_runnable($self->{node}, $sql);
+	$self->{node}->skip_rest_unless_runnable($sql) if $self->{node}->isa('Killidx::Node');
 	local $SIG{PIPE} = 'IGNORE';
 	$self->{sql} = $sql;
 	$self->{output} = $psql->query_until(qr/$STARTED/,

@@ -8,7 +8,7 @@ use warnings;
 use Carp qw(croak);
 use Exporter qw(import);
 use JSON::PP qw(decode_json);
-use Killidx::Prerequisites qw(skip_rest_unless_runnable);
+use Killidx::Node;
 use Killidx::Session;
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
@@ -48,8 +48,7 @@ sub _configure
 sub start_node
 {
 	my ($name, %options) = @_;
-	my $node =
-	  PostgreSQL::Test::Cluster->new($name, install_path => $options{install_path});
+	my $node = Killidx::Node->new($name, install_path => $options{install_path});
 
 	$node->init(allows_streaming => 1, %{ $options{init} // {} });
 	$node->append_conf(
@@ -74,7 +73,7 @@ wal_log_hints = off
 sub start_standby
 {
 	my ($primary, $name, %options) = @_;
-	my $standby = PostgreSQL::Test::Cluster->new($name);
+	my $standby = Killidx::Node->new($name);
 
 	$primary->backup($name);
 	$standby->init_from_backup($primary, $name, has_streaming => 1);
@@ -128,7 +127,6 @@ sub sql
 	my ($db, $sql) = @_;
 
 	return $db->query($sql) if $db->isa('Killidx::Session');
-	skip_rest_unless_runnable($db, $sql);
 	return $db->safe_psql('postgres', $sql);
 }
 
