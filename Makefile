@@ -56,10 +56,10 @@ torture:
 	@$(call with_server,18-assert) --testing tools/torture $(TORTURE)
 
 demo:
-	@$(call with_server,default) bench/demo
+	@bench/demo $(PG)
 
 bench:
-	@$(call with_server,newest) bench/run $(BENCH)
+	@bench/run $(if $(PG),--pg '$(PG)') $(BENCH)
 
 lint:
 	@tools/lint $(LINTERS)

@@ -8,16 +8,15 @@ package Bench::Harness;
 use strict;
 use warnings;
 
-use List::Util qw(any max);
+use List::Util qw(max min pairmap);
 
 use Bench::Query;
 use Bench::Server;
-use Bench::Util qw(project_path read_file);
+use Bench::Util qw(project_path);
 
-my $TURNS_PER_ROUND = 5;
+my %SCALE_OF = (large => 10, instructions => 0.1);
 
-# %options holds methods, rounds, seconds, scale and settings, and
-# whatever single workloads ask for through option().
+# %options holds methods, rounds, seconds, scale, and perhaps hold and settings.
 sub new
 {
 	my ($class, %options) = @_;
@@ -32,6 +31,12 @@ sub option
 {
 	my ($self, $name) = @_;
 	return $self->{options}{$name};
+}
+
+sub is_config
+{
+	my ($self, $config) = @_;
+	return $self->{config} eq $config;
 }
 
 sub sides
@@ -55,7 +60,8 @@ sub db
 sub scaled
 {
 	my ($self, $count) = @_;
-	return max(1, int($count * $self->option('scale') + 0.5));
+	my $scale = $self->option('scale') * ($SCALE_OF{ $self->{config} } // 1);
+	return max(1, int($count * $scale + 0.5));
 }
 
 # The number of rounds for a workload that can afford $share of the usual.
@@ -65,6 +71,13 @@ sub rounds
 	return max(1, int($self->option('rounds') * ($share // 1) + 0.5));
 }
 
+# The same for a workload whose rounds take longer as its table grows.
+sub bulk_rounds
+{
+	my ($self, $share) = @_;
+	return $self->rounds(min($share // 1, $self->is_config('large') ? 0.4 : 1));
+}
+
 sub progress
 {
 	my ($self, $text) = @_;
@@ -72,19 +85,20 @@ sub progress
 	return;
 }
 
-# Runs a workload and returns its rows and its timeline, if it has one.  After
-# a failure the next workload gets a new cluster.
+# Runs a job and returns its rows and its timeline, if it has one.  After a
+# failure the next job gets a new cluster.
 sub run
 {
-	my ($self, $workload) = @_;
+	my ($self, $job) = @_;
+	$self->{config} = $job->{config};
 	$self->{result} = { rows => [] };
 
 	# Dying, unlike being killed, stops the servers.
 	local @SIG{qw(HUP INT TERM)} =
 	  (sub { $self->{interrupted} = 1; die "interrupted\n" }) x 3;
 	my $finished = eval {
-		$self->_prepare_server($workload->{server} // 'preloaded');
-		$workload->{run}->($self);
+		$self->_prepare_server(%{ $job->{settings} // {} });
+		$job->{run}->($self);
 		1;
 	};
 	return $self->{result} if $finished;
@@ -92,7 +106,7 @@ sub run
 	my $error = $@;
 	$error .= "The server's log ends:\n" . $self->{server}->log_tail
 	  if $self->{server} && !$self->{interrupted};
-	delete @{$self}{qw(server data)};
+	delete @{$self}{qw(server data indexes)};
 	die "$error\n";
 }
 
@@ -102,81 +116,90 @@ sub was_interrupted
 	return $self->{interrupted};
 }
 
-# $mode is "plain" (not preloaded), "preloaded" or "no_cleaner".
 sub _prepare_server
 {
-	my ($self, $mode) = @_;
-	my $needs_killidx = any { $_->{method} eq 'killidx' } $self->sides;
-	my $preload = $needs_killidx && $mode ne 'plain';
-
+	my ($self, %workload_settings) = @_;
 	my %settings = (
-		shared_preload_libraries => $preload ? 'killidx' : q{},
-		$preload
-		? ('killidx.cleaner' => $mode eq 'no_cleaner' ? 'off' : 'on')
-		: (),
+		shared_preload_libraries => $self->is_config('preloaded') ? 'killidx' : q{},
+		%workload_settings,
 		%{ $self->option('settings') // {} }
 	);
 	$self->{server} //= Bench::Server->new(%settings);
-	$self->{server}->configure(%settings);
-	$self->db->query('CREATE EXTENSION IF NOT EXISTS killidx SCHEMA public')
-	  if $needs_killidx;
+	if ($self->{server}->needs_restart_for(%settings))
+	{
+		$self->drop_data;    # or the restart would write it all out
+		$self->{server}->restart(%settings);
+	}
+	$self->db->query('CREATE EXTENSION IF NOT EXISTS killidx SCHEMA public');
 	return;
 }
 
+# Tables live in the schema "bench".  Those of a side whose turn it is not may
+# be parked in a schema of the side's name.
 sub drop_data
 {
 	my ($self) = @_;
-	delete $self->{data};
-	$self->db->query(
-		'DROP SCHEMA IF EXISTS bench CASCADE; CREATE SCHEMA bench');
+	delete @{$self}{qw(data indexes)};
+	my $schemas = join ', ', 'bench', map { $_->{name} } $self->sides;
+	$self->db->query("DROP SCHEMA IF EXISTS $schemas CASCADE; CREATE SCHEMA bench");
 	return;
 }
 
-# Replaces all tables by those of bench/setup/$name.sql.
-sub fresh_data
+# Adds the tables of bench/setup/$name.sql.  VACUUM cannot mark rows all-visible
+# while their commit is not flushed.
+sub add_data
 {
 	my ($self, $name, %variables) = @_;
-	$self->drop_data;
-	my $script = read_file(project_path("bench/setup/$name.sql"));
+	return $self->{server}->psql(
+		(pairmap { "--set=$a=$b" } %variables),
+		'--command=SET synchronous_commit = local',
+		'--file=' . project_path("bench/setup/$name.sql")
+	);
+}
 
-	# VACUUM cannot mark rows all-visible while their commit is not flushed.
-	$self->db->with_settings({ synchronous_commit => 'local' },
-		sub { $self->db->query($script, %variables) });
-	return;
+sub fresh_data
+{
+	my ($self, @data) = @_;
+	$self->drop_data;
+	return $self->add_data(@data);
 }
 
 # The same for a workload that leaves the rows alone: it takes over the tables
-# of the workload before it, if they are the same, without the sides' indexes.
+# of the workload before it, if they are the same.
 sub shared_data
 {
 	my ($self, $name, %variables) = @_;
 	my $wanted = join q{ }, $name, %variables{ sort keys %variables };
 	$self->fresh_data($name, %variables) if ($self->{data} // q{}) ne $wanted;
 	$self->{data} = $wanted;
-	$self->db->query("DROP INDEX IF EXISTS $_->{name}") for $self->sides;
 	return;
 }
 
-# Builds the side's index and returns the seconds it took.  The index has the
-# side's name, plus $index{suffix} if the side has more than one.
+# Builds the side's index, in place of any that it had, and returns the seconds
+# it took.  The index has the side's name, plus $index{suffix} if there is one.
 sub create_index
 {
 	my ($self, $side, $table, $columns, %index) = @_;
 	my $kind = $index{unique} ? 'UNIQUE INDEX' : 'INDEX';
 	my $name = $side->{name} . ($index{suffix} // q{});
+	delete $self->{indexes};
+	$self->db->query("DROP INDEX IF EXISTS $name");
 	return $self->db->seconds_for(
 		"CREATE $kind $name ON $table USING $side->{method} ($columns)");
 }
 
-sub create_indexes
+# Gives both sides an index on one table, unless the last workload left the same.
+sub shared_indexes
 {
 	my ($self, @definition) = @_;
+	return if ($self->{indexes} // q{}) eq "@definition";
 	$self->create_index($_, @definition) for $self->sides;
+	$self->{indexes} = "@definition";
 	return;
 }
 
-# Where both sides index one heap, hides the other's index from the planner.
-sub switch_to
+# Where both sides index one table, hides the other's index from the planner.
+sub use_index_of
 {
 	my ($self, $side) = @_;
 	my $both = join q{,}, map { "'$_->{name}'::regclass" } $self->sides;
@@ -187,12 +210,32 @@ sub switch_to
 	return;
 }
 
-sub index_pages
+# Gives each side tables of its own, which $set_up->($side) must add.
+sub separate_data
+{
+	my ($self, $set_up) = @_;
+	$self->drop_data;
+	for my $side ($self->sides)
+	{
+		$self->db->query(
+			"ALTER SCHEMA bench RENAME TO $self->{in_use}; CREATE SCHEMA bench")
+		  if $side->{number};
+		$self->{in_use} = $side->{name};
+		$set_up->($side);
+	}
+	return;
+}
+
+# Puts the side's tables on the search path, even for sessions that are running.
+sub use_tables_of
 {
 	my ($self, $side) = @_;
-	return 0 + $self->db->query(<<~"SQL");
-		SELECT pg_relation_size('$side->{name}') / current_setting('block_size')::int
+	$self->db->query(<<~"SQL");
+		ALTER SCHEMA bench RENAME TO $self->{in_use};
+		ALTER SCHEMA $side->{name} RENAME TO bench
 		SQL
+	$self->{in_use} = $side->{name};
+	return;
 }
 
 # After writes: the rows that meet $condition are the same through the side's
@@ -208,79 +251,38 @@ sub check_contents
 	return;
 }
 
-# Calls $measure->($side, $round) for the sides in the order AB BA AB ...  It
-# returns names and values, a value being a number or a list of them.  The
-# result maps each name to the two sides' lists of samples.
+# The sides in the order AB BA AB ...
+sub turns
+{
+	my ($self, $rounds) = @_;
+	return map { $_ % 2 ? $self->sides : reverse $self->sides } 1 .. $rounds;
+}
+
+# Calls $measure->($side, $round) for each turn.  It returns names and values, a
+# value being a number or a list of them.  The result maps each name to the two
+# sides' lists of samples.
 sub alternate
 {
 	my ($self, $rounds, $measure) = @_;
-	my %samples;
-	for my $round (1 .. $rounds)
+	my (%samples, @round_of);
+	for my $side ($self->turns($rounds))
 	{
-		for my $side ($round % 2 ? $self->sides : reverse $self->sides)
-		{
-			my %values = $measure->($side, $round);
-			push @{ $samples{$_}[ $side->{number} ] },
-			  ref $values{$_} ? @{ $values{$_} } : $values{$_}
-			  for keys %values;
-			$self->progress(q{.});
-		}
+		my %values = $measure->($side, ++$round_of[ $side->{number} ]);
+		push @{ $samples{$_}[ $side->{number} ] },
+		  ref $values{$_} ? @{ $values{$_} } : $values{$_}
+		  for keys %values;
+		$self->progress(q{.});
 	}
 	return \%samples;
 }
 
-# Checks a query on each side of a shared heap, which also warms the caches,
-# then returns the samples of $measure->().
-sub compare_reads
-{
-	my ($self, $query, $rounds, $measure) = @_;
-	for my $side ($self->sides)
-	{
-		$self->switch_to($side);
-		$query->check($self->db, $side->{name});
-	}
-	return $self->alternate(
-		$rounds,
-		sub {
-			$self->switch_to(shift);
-			return (value => $measure->());
-		}
-	)->{value};
-}
-
-# The samples of a read-only pgbench script's rate, on a shared heap.  The
-# machine's speed drifts, so a lone client's rounds are cut into short turns.
-# These are equally many transactions on both sides, so that the start of a
-# session weighs the same.  That suits only sides of about the same speed.
-sub compare_rates
-{
-	my ($self, $query, $rounds, %run) = @_;
-	my $seconds = $self->option('seconds');
-	my $alone = ($run{clients} // 1) == 1;
-	my $turn;
-	return $self->compare_reads(
-		$query,
-		$alone ? $rounds * $TURNS_PER_ROUND : $rounds,
-		sub {
-			return $query->rate($self->server, %run, seconds => $seconds)
-			  if !$alone;
-			$turn //= $query->rate($self->server, %run, seconds => 1)
-			  * $seconds / $TURNS_PER_ROUND;
-			return $query->rate($self->server, %run, transactions => $turn);
-		}
-	);
-}
-
-# Adds a row to the results.  A target reads "ratio >= 1.2", for the second
-# side over the first, or "value <= 8", for the second side alone.
 sub report
 {
-	my ($self, $label, $samples, $target) = @_;
+	my ($self, $label, $samples) = @_;
 	my @rounded = map {
-		[ map { 0 + sprintf '%.5g', $_ } @{$_} ]
+		[ map { 0 + sprintf '%.6g', $_ } @{$_} ]
 	} @{$samples};
-	push @{ $self->{result}{rows} },
-	  { label => $label, samples => \@rounded, target => $target };
+	push @{ $self->{result}{rows} }, { label => $label, samples => \@rounded };
 	return;
 }
 

@@ -11,23 +11,9 @@ my $SNAPSHOT = 'BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1';
 my $WRITE = 'BEGIN; SELECT pg_current_xact_id()';
 
 my %KIND = (
-	reader => {
-		begin => $SNAPSHOT,
-		end => 'COMMIT'
-	},
-	writer => {
-		begin => $WRITE,
-		end => 'COMMIT'
-	},
-	prepared => {
-		begin => "$WRITE; PREPARE TRANSACTION 'old'",
-		end => q{COMMIT PREPARED 'old'}
-	},
-	feedback => {
-		begin => $SNAPSHOT,
-		end => 'COMMIT',
-		on_standby => 1
-	}
+	reader => { begin => $SNAPSHOT },
+	writer => { begin => $WRITE },
+	feedback => { begin => $SNAPSHOT, on_standby => 1 }
 );
 
 # Gets ready, with a standby if the kind needs one, but holds nothing yet.
@@ -51,7 +37,7 @@ sub begin
 sub end
 {
 	my ($self) = @_;
-	$self->{session}->query($self->{end});
+	$self->{session}->query('COMMIT');
 	$self->_set_feedback('off', 'IS NULL');
 	return;
 }

@@ -13,10 +13,12 @@ use Bench::Util qw(project_path run_lines);
 
 our @EXPORT_OK = qw(pgbench);
 
-# Returns transactions a second.  %run holds:
+# Returns the "rate" a second and the number of "transactions".  %run holds:
 #   script or builtin          a name in bench/scripts, or one of pgbench's own
 #   seconds or transactions    how long; transactions are shared by the clients
 #   clients                    1 by default
+#   connect                    whether each transaction makes a new connection
+#   throttle, seed             pgbench's --rate and --random-seed
 #   variables, settings        for the script, and for its sessions
 #   each_second                called with the time and that second's rate
 sub pgbench
@@ -33,17 +35,13 @@ sub pgbench
 		  shift =~ /^progress: \s ([\d.]+) \s s, \s ([\d.]+) \s tps/x;
 		$run{each_second}->(int($time + 0.5), 0 + $rate) if defined $rate;
 	};
-	my $load = sub {
-		run_lines($on_line, 'pgbench', _arguments(%run), $server->conninfo);
-	};
 	my $output =
-		$run{clients} == 1 && $server->can('on_one_core')
-	  ? $server->on_one_core($load)
-	  : $load->();
+	  run_lines($on_line, 'pgbench', _arguments(%run), $server->conninfo);
 
 	my ($rate) = $output =~ /^tps \s = \s ([\d.]+)/xm
 	  or croak "pgbench reported no rate:\n$output";
-	return 0 + $rate;
+	my ($transactions) = $output =~ /actually \s processed: \s (\d+)/x;
+	return { rate => 0 + $rate, transactions => $transactions };
 }
 
 sub _arguments
@@ -58,6 +56,9 @@ sub _arguments
 		: '--file=' . project_path("bench/scripts/$run{script}.sql"),
 		$run{seconds} ? "--time=$run{seconds}"
 		: '--transactions=' . (int($run{transactions} / $run{clients}) || 1),
+		$run{connect} ? '--connect' : (),
+		$run{throttle} ? "--rate=$run{throttle}" : (),
+		$run{seed} ? "--random-seed=$run{seed}" : (),
 		$run{each_second} ? '--progress=1' : (),
 		map { "--define=$_=$variables->{$_}" } sort keys %{$variables}
 	);

@@ -1,236 +1,110 @@
 package Bench::Plot;
 
-# Plots, as SVG and as text.
+# Plots, drawn by gnuplot as SVG or as text.
 
 use strict;
 use warnings;
 
-use List::Util qw(max min pairmap);
-use POSIX qw(ceil floor log10);
+use File::Temp;
+use List::Util qw(max min);
 
-use Bench::Util qw(figure);
+use Bench::Util qw(capture figure write_file);
 
-my ($WIDTH, $RIGHT) = (800, 720);
-my @COLOURS = ('#d55e00', '#0072b2');    # the two sides
-my ($INK, $FAINT, $GRID, $SHADE) = ('#222', '#666', '#ddd', '#f3efe4');
+my ($BTREE_COLOUR, $KILLIDX_COLOUR) = ('#d55e00', '#0072b2');
 
-sub _element
+sub _gnuplot
 {
-	my ($name, @attributes) = @_;
-	my $content = @attributes % 2 ? pop @attributes : undef;
-	my $tag = join q{ }, $name,
-	  pairmap { sprintf '%s="%s"', $a, $b =~ s/(\.\d)\d+/$1/gxr } @attributes;
-	return defined $content ? "<$tag>$content</$name>\n" : "<$tag/>\n";
+	my ($script) = @_;
+	my $file = File::Temp->new;
+	write_file($file->filename, $script);
+	return capture('gnuplot', $file->filename);
 }
 
-sub _text
+sub _svg_terminal
 {
-	my ($x, $y, $anchor, $text, @style) = @_;
-	return _element(
-		'text',
-		x => $x,
-		y => $y,
-		'text-anchor' => $anchor,
-		@style, $text =~ s/([&<])/sprintf '&#%d;', ord $1/gexr
-	);
+	my ($height) = @_;
+	return qq{set terminal svg size 800,$height noenhanced font "sans-serif,13" }
+	  . qq{background "white"\n};
 }
 
-sub _line
-{
-	my ($points, $colour, @style) = @_;
-	return _element(
-		'polyline',
-		points => join(q{ }, pairmap { "$a,$b" } @{$points}),
-		fill => 'none',
-		stroke => $colour,
-		@style
-	);
-}
-
-sub _box
-{
-	my ($x, $y, $size, $colour) = @_;
-	return _element(
-		'rect',
-		x => $x,
-		y => $y,
-		width => $size->[0],
-		height => $size->[1],
-		fill => $colour
-	);
-}
-
-# The white ground keeps a plot readable on a dark page.
-sub _svg
-{
-	my ($height, $title, $subtitle, @body) = @_;
-	return _element(
-		'svg',
-		xmlns => 'http://www.w3.org/2000/svg',
-		viewBox => "0 0 $WIDTH $height",
-		width => $WIDTH,
-		'font-family' => 'sans-serif',
-		'font-size' => 13,
-		fill => $INK,
-		join q{},
-		"\n",
-		_element('title', $title),
-		_box(0, 0, [ $WIDTH, $height ], 'white'),
-		_text(16, 28, 'start', $title, 'font-size' => 18),
-		_text(16, 48, 'start', $subtitle, fill => $FAINT),
-		@body
-	);
-}
-
-# Round numbers from 0 to the first one that is not below $highest.
-sub _ticks
-{
-	my ($highest) = @_;
-	my $power = 10**floor(log10($highest / 8));
-	my ($step) = grep { $_ * 8 >= $highest } map { $_ * $power } 1, 2, 5, 10;
-	return map { $_ * $step } 0 .. ceil($highest / $step);
-}
-
-sub _highest_rate
+# What both forms of a timeline need: the rates as $rates, and the axes.
+sub _timeline_data
 {
 	my ($timeline) = @_;
-	return max(1, map { @{$_} } @{ $timeline->{rates} });
-}
-
-sub _duration
-{
-	my ($timeline) = @_;
-	return max(map { scalar @{$_} } @{ $timeline->{rates} });
-}
-
-# Shades the time of the old transaction, between the heights $top and $bottom.
-sub _old_transaction
-{
-	my ($timeline, $x, $top, $bottom) = @_;
-	my $from = $x->($timeline->{begins});
-	my $to = $x->($timeline->{ends} // _duration($timeline));
-	my @marks = ([ $from, 'start', 'old transaction begins' ]);
-	push @marks, [ $to, 'end', 'it ends, and VACUUM runs' ]
-	  if $timeline->{ends};
-
-	my @parts = _box($from, $top, [ $to - $from, $bottom - $top ], $SHADE);
-	for my $mark (@marks)
-	{
-		my ($at, $anchor, $label) = @{$mark};
-		push @parts,
-		  _line([ $at, $top, $at, $bottom ], $FAINT, 'stroke-dasharray' => 4),
-		  _text($at + ($anchor eq 'start' ? 6 : -6), $top + 15, $anchor,
-			$label);
-	}
-	return @parts;
-}
-
-# One side's line, with each second's rate at that second's middle.
-sub _series
-{
-	my ($rates, $x, $y, $colour) = @_;
-	my @points = map { ($x->($_ + 0.5), $y->($rates->[$_])) } 0 .. $#{$rates};
-	return _line(
-		\@points, $colour,
-		'stroke-width' => @{$rates} > 200 ? 1.5 : 2.5,
-		'stroke-linejoin' => 'round'
-	);
-}
-
-# Where the names go, beside the lines' ends and clear of each other.
-sub _name_heights
-{
-	my ($timeline, $y) = @_;
-	my @heights = map { $y->($_->[-1]) + 4 } @{ $timeline->{rates} };
-	my $overlap = max(0, 16 - abs($heights[0] - $heights[1]));
-	$heights[ $heights[0] < $heights[1] ? 0 : 1 ] -= $overlap;
-	return @heights;
+	my ($btree, $killidx) = @{ $timeline->{rates} };
+	my $data = join q{}, map { "$_.5 $btree->[$_] $killidx->[$_]\n" } 0 .. $#{$btree};
+	my $seconds = @{$btree};
+	return <<~"GNUPLOT";
+		\$rates << END
+		${data}END
+		set xrange [0:$seconds]
+		set yrange [0:*]
+		set border 3
+		set tics nomirror
+		set key below
+		GNUPLOT
 }
 
 sub timeline
 {
-	my ($timeline, $methods, $subtitle) = @_;
-	my ($margin, $top, $ceiling, $bottom) = (72, 66, 92, 350);
-	my $seconds = _duration($timeline);
-	my @rate_ticks = _ticks(_highest_rate($timeline));
-	my $x = sub { $margin + ($RIGHT - $margin) * shift() / $seconds };
-	my $y = sub { $bottom - ($bottom - $ceiling) * shift() / $rate_ticks[-1] };
-
-	my @body = _old_transaction($timeline, $x, $top, $bottom);
-	push @body,
-	  _line([ $margin, $y->($_), $RIGHT, $y->($_) ], $_ ? $GRID : $FAINT),
-	  _text($margin - 8, $y->($_) + 4, 'end', figure($_))
-	  for @rate_ticks;
-	push @body, _text($x->($_), $bottom + 20, 'middle', $_)
-	  for grep { $_ <= $seconds } _ticks($seconds);
-	push @body, _text($x->($seconds / 2), $bottom + 40, 'middle', 'seconds'),
-	  _text($margin - 8, $top + 8, 'end', $timeline->{unit});
-
-	my @heights = _name_heights($timeline, $y);
-	for my $side (0, 1)
-	{
-		my $rates = $timeline->{rates}[$side];
-		my $note = @{$rates} < $seconds ? ' (run stopped here)' : q{};
-		push @body, _series($rates, $x, $y, $COLOURS[$side]),
-		  _text(
-			$x->(scalar @{$rates}) + 4,
-			$heights[$side] - ($note ? 8 : 0),
-			'start', $methods->[$side] . $note,
-			fill => $COLOURS[$side],
-			'font-weight' => 'bold'
-		  );
-	}
-	return _svg(400, "$timeline->{title} beside an old transaction",
-		$subtitle, @body);
+	my ($timeline, $subtitle) = @_;
+	my ($begins, $ends) = @{$timeline}{qw(begins ends)};
+	return _gnuplot(_svg_terminal(380) . _timeline_data($timeline) . <<~"GNUPLOT");
+		set title "$timeline->{title}\\n$subtitle"
+		set xlabel "Seconds"
+		set ylabel "\u$timeline->{unit}"
+		set offsets 0, 0, graph 0.1, 0
+		set grid ytics linecolor "#cccccc"
+		set object rectangle from $begins, graph 0 to $ends, graph 1 behind \\
+			fillcolor "#f3efe4" fillstyle solid noborder
+		set label "An old transaction is open" at ($begins + $ends) / 2.0, graph 0.95 center
+		plot \$rates using 1:2 title "btree" with lines linewidth 2.5 linecolor "$BTREE_COLOUR", \\
+			\$rates using 1:3 title "killidx" with lines linewidth 2.5 linecolor "$KILLIDX_COLOUR"
+		GNUPLOT
 }
 
-# Bars that start at a ratio of 1.  Each of @bars is [label, ratio, target].
-sub ratio_bars
-{
-	my ($title, $subtitle, @bars) = @_;
-	my ($margin, $top, $pitch) = (400, 66, 20);
-	my @values = (1, map { @{$_}[ 1, 2 ] } @bars);
-	my ($low, $high) = (min(@values) - 0.05, max(@values));
-	my $x =
-	  sub { $margin + ($RIGHT - $margin) * (shift() - $low) / ($high - $low) };
-
-	my ($y, @body) = ($top);
-	for my $bar (@bars)
-	{
-		my ($label, $ratio, $target) = @{$bar};
-		my ($from, $to) = sort { $a <=> $b } $x->(1), $x->($ratio);
-		push @body, _text($margin - 8, $y + 12, 'end', $label),
-		  _box($from, $y + 1, [ $to - $from, 14 ], $COLOURS[ $ratio >= 1 ]),
-		  _box($x->($target) - 1, $y - 1, [ 2, 18 ], $INK),
-		  _text($WIDTH - 24, $y + 12, 'end', sprintf '%.2f', $ratio);
-		$y += $pitch;
-	}
-	push @body, _line([ $x->(1), $top - 4, $x->(1), $y ], $FAINT),
-	  _text($x->(1), $y + 16, 'middle', '1');
-	return _svg($y + 28, $title, $subtitle, @body);
-}
-
-# A line for each second, with a bar for each side.
 sub text_timeline
 {
-	my ($timeline, $methods) = @_;
-	my $length = 20;
-	my $format = "  %4s  %7s %-${length}s  %7s %-${length}s  %s";
-	my $highest = _highest_rate($timeline);
+	my ($timeline) = @_;
+	my $open = "from second $timeline->{begins} to $timeline->{ends}";
+	return _gnuplot(_timeline_data($timeline) . <<~"GNUPLOT");
+		set terminal dumb size 78,22 nofeed noenhanced
+		set title "$timeline->{title}, $timeline->{unit}; an old transaction is open $open"
+		set xtics 1
+		set tics scale 0
+		plot \$rates using 1:2 title "btree" with points pointtype "b", \\
+			\$rates using 1:3 title "killidx" with points pointtype "K"
+		GNUPLOT
+}
 
-	my @lines = sprintf $format, q{},
-	  (map { ($_, $timeline->{unit}) } @{$methods}),
-	  q{};
-	for my $time (1 .. _duration($timeline))
-	{
-		my @rates = map { $_->[ $time - 1 ] // 0 } @{ $timeline->{rates} };
-		my $is_held =
-		  $time > $timeline->{begins} && $time <= ($timeline->{ends} // $time);
-		push @lines, sprintf $format, "$time s",
-		  (map { (figure($_), q{#} x ceil($length * $_ / $highest)) } @rates),
-		  $is_held ? 'open' : q{};
-	}
-	return join q{}, map { s/\s*$/\n/xr } @lines;
+# Each bar is a label and a ratio.  They start from 1, on a logarithmic scale.
+sub ratio_bars
+{
+	my ($title, @bars) = @_;
+	my $data = join q{},
+	  map { sprintf qq{"%s" %f "%s"\n}, @{$_}, figure($_->[1]) } @bars;
+	my @ratios = (1, map { $_->[1] } @bars);
+	my ($low, $high, $last) = (min(@ratios) / 1.2, max(@ratios) * 1.25, $#bars + 0.7);
+	return _gnuplot(_svg_terminal(110 + 21 * @bars) . <<~"GNUPLOT");
+		\$bars << END
+		${data}END
+		set title "$title"
+		unset key
+		set border 1
+		set logscale x 2
+		set xrange [$low:$high]
+		set xtics nomirror (0.25, 0.5, 0.75, 1, 1.5, 2, 3, 4, 6, 8)
+		set yrange [$last:-0.7]
+		set ytics scale 0
+		set lmargin at screen 0.44
+		set grid xtics linecolor "#cccccc"
+		set style fill solid noborder
+		set linetype 1 linecolor "$BTREE_COLOUR"
+		set linetype 2 linecolor "$KILLIDX_COLOUR"
+		plot \$bars using 2:0:(1):2:(\$0 - 0.35):(\$0 + 0.35):(\$2 < 1 ? 1 : 2):yticlabels(1) \\
+				with boxxyerror linecolor variable, \\
+			\$bars using (\$2 < 1 ? 1 : \$2):0:3 with labels left offset 0.5, 0
+		GNUPLOT
 }
 
 1;

@@ -1,11 +1,12 @@
 package Bench::Publish;
 
-# Renders bench/results into docs/benchmarks.md and docs/plots.
+# Takes saved results into bench/results.json, and draws the tables of
+# docs/benchmarks.md and the plots of docs/plots from there.
 
 use strict;
 use warnings;
 
-use List::Util qw(uniq);
+use List::Util qw(any first uniq);
 
 use Bench::Catalog;
 use Bench::Plot;
@@ -14,139 +15,175 @@ use Bench::Steal;
 use Bench::Table;
 use Bench::Util qw(median project_path read_file write_file);
 
-# Takes the named workloads from a results file into the project's own.
-sub adopt
+my $RESULTS = project_path('bench/results.json');
+my $PAGE = project_path('docs/benchmarks.md');
+
+# Returns the keys of the jobs that have no result.
+sub publish
 {
-	my ($path, @names) = @_;
-	my $results = Bench::Results::load($path);
-	for my $name (grep { $results->{$_} } @names)
+	my ($path) = @_;
+	my @keys = map { $_->{key} } Bench::Catalog::jobs([ Bench::Catalog::configs() ]);
+	my $results = _adopt($path, @keys);
+	my $page = read_file($PAGE);
+	my ($sections, $plots) = _sections($results);
+
+	for my $name (sort keys %{$sections})
 	{
-		my $major = _major($results->{$name});
-		Bench::Results::merge(project_path("bench/results/pg$major.json"),
-			$name => $results->{$name});
+		my ($begin, $end) = map { "<!-- $_ results: $name -->\n" } qw(begin end);
+		$page =~ s/\Q$begin\E .*? \Q$end\E/$begin\n$sections->{$name}$end/xs
+		  or die "$PAGE lacks the markers for \"$name\"\n";
 	}
-	return;
+	unlink $RESULTS, glob q{"} . project_path('docs/plots/*.svg') . q{"};
+	Bench::Results::merge($RESULTS, %{$results});
+	write_file(project_path("docs/$_"), $plots->{$_}) for keys %{$plots};
+	write_file($PAGE, $page);
+	return grep { !$results->{$_} } @keys;
 }
 
-sub render
+# The saved results of this release, and those published before that are of the
+# same release, server and machine.  Nothing else stays on the page.
+sub _adopt
 {
-	my $folder = project_path('bench/results');
-	my @versions =
-	  map { Bench::Results::load($_) } reverse sort glob qq{"$folder/pg*.json"};
-	my $path = project_path('docs/benchmarks.md');
-	my $page = read_file($path);
+	my ($path, @keys) = @_;
+	my $saved = Bench::Results::load($path);
+	my $release = Bench::Results::release();
+	my @new = grep { $saved->{$_} && !$saved->{$_}{trial} } @keys;
+	@new = grep { $saved->{$_}{release} eq $release } @new
+	  or die "$path has only trials, or results of another release than $release\n";
 
-	for my $group (Bench::Catalog::groups())
-	{
-		my $text = join q{}, map { _section($group, $_) } @versions;
-		my ($begin, $end) =
-		  map { "<!-- $_ results: $group -->\n" } qw(begin end);
-		$page =~ s/\Q$begin\E .*? \Q$end\E/$begin$text$end/xs
-		  or die "$path lacks the markers for the group \"$group\"\n";
-	}
-	return write_file($path, $page);
+	my ($newest) = sort { $b->{time} <=> $a->{time} } @{$saved}{@new};
+	my %all = (%{ Bench::Results::load($RESULTS) }, %{$saved}{@new});
+	return { %all{ grep { $all{$_} && _setting($all{$_}) eq _setting($newest) } @keys } };
+}
+
+sub _setting
+{
+	my ($result) = @_;
+	return "killidx $result->{release} and PostgreSQL $result->{version} on $result->{hardware}";
 }
 
 sub _major
 {
-	my ($result) = @_;
-	return $result->{version} =~ s/\D.*//xr;
+	my ($results) = @_;
+	return (values %{$results})[0]{version} =~ s/\D.*//xr;
 }
 
-sub _server
+# Returns the text for each pair of markers, and the plots by their file names.
+sub _sections
 {
-	my ($result) = @_;
-	return "PostgreSQL $result->{version} on $result->{hardware}";
+	my ($results) = @_;
+	my (%sections, %plots);
+	my @groups = Bench::Catalog::groups();
+	my $image = sub {
+		my ($name, $description, $svg) = @_;
+		my $file = "plots/$name-pg" . _major($results) . '.svg';
+		$plots{$file} = $svg;
+		return "![$description]($file)\n\n";
+	};
+
+	$sections{circumstances} = _circumstances($results);
+	$sections{overview} = _overview($results, $image);
+	$sections{$_} =
+	  _timelines($results, $_, $image) . _table($results, [qw(default preloaded)], $_)
+	  for @groups;
+	$sections{$_} = _table($results, [$_], @groups) for qw(large instructions);
+	return (\%sections, \%plots);
 }
 
-# Writes a plot and returns the Markdown that shows it.
-sub _image
+sub _circumstances
 {
-	my ($name, $result, $description, $svg) = @_;
-	my $file = "plots/$name-pg" . _major($result) . '.svg';
-	write_file(project_path("docs/$file"), $svg);
-	return "![$description]($file)\n\n";
-}
+	my ($results) = @_;
+	my @keys = sort keys %{$results};
+	my @dates = uniq sort map { $_->{date} } values %{$results};
+	my %keys_with;
+	push @{ $keys_with{"@{ $results->{$_}{options} }"} }, "`$_`" for @keys;
+	delete $keys_with{q{}};
 
-sub _timeline_image
-{
-	my ($result) = @_;
-	my $timeline = $result->{timeline} or return;
-	return _image(
-		$result->{name},
-		$result,
-		"$timeline->{title}: rate over time",
-		Bench::Plot::timeline($timeline, $result->{methods}, _server($result))
+	my @sentences = (
+		sprintf('The figures are from %s, on %s.',
+			_setting($results->{ $keys[0] }), join ' and ', @dates),
+		map { "These ran with `$_`: " . join(', ', @{ $keys_with{$_} }) . q{.} }
+		  sort keys %keys_with
 	);
+	for my $key (grep { !m{^instructions/}x } @keys)
+	{
+		push @sentences, map { "During `$key` $_." } Bench::Steal::remark($results->{$key});
+	}
+	return join("\n", @sentences) . "\n\n";
 }
 
-sub _ratio_image
+# A bar for every rate on clean data in the default configuration.
+sub _overview
 {
-	my ($group, @results) = @_;
+	my ($results, $image) = @_;
 	my @bars;
-	for my $result (@results)
+	for my $job (Bench::Catalog::jobs(['default'], qw(small reads writes)))
 	{
-		push @bars, map {
-			[
-				"$result->{name}: \l$_->{label}",
-				median(Bench::Table::row_ratios($_)),
-				(Bench::Table::parse_target($_))[2]
-			]
-		} grep { ($_->{target} // q{}) =~ /^ratio \s >=/x }
-		  @{ $result->{rows} };
+		my $result = $results->{ $job->{key} } or next;
+		for my $row (grep { $_->{label} =~ m{/s$}x } @{ $result->{rows} })
+		{
+			my ($case) = $row->{label} =~ /^(.*),/x;
+			push @bars,
+			  [
+				join(': ', $job->{name}, $case ? lcfirst $case : ()),
+				median(Bench::Table::row_ratios($row))
+			  ];
+		}
 	}
-	my $title = sprintf q{%2$s's rate over %1$s's}, @{ $results[0]{methods} };
-	my $subtitle = _server($results[0]) . '. Black ticks are the targets.';
-	return _image($group, $results[0], $title,
-		Bench::Plot::ratio_bars($title, $subtitle, @bars));
+	return q{} if !@bars;
+	my $title = q{killidx's rate over btree's, not preloaded};
+	return $image->('rates', $title, Bench::Plot::ratio_bars($title, @bars));
 }
 
-# One line for each way in which workloads of the group were run.
-sub _captions
+sub _timelines
 {
-	my ($group, @results) = @_;
-	my (@captions, %names);
-	for my $result (@results)
+	my ($results, $group, $image) = @_;
+	my $text = q{};
+	for my $job (Bench::Catalog::jobs(['default'], $group))
 	{
-		my $caption = join q{ }, _server($result) . ", $result->{date}:",
-		  '`bench/run --pg', _major($result), @{ $result->{options} };
-		push @captions, $caption;
-		push @{ $names{$caption} }, $result->{name};
+		my $result = $results->{ $job->{key} } or next;
+		my $timeline = $result->{timeline} or next;
+		$text .= $image->(
+			$job->{name},
+			"$timeline->{title}: $timeline->{unit} over time",
+			Bench::Plot::timeline($timeline, "PostgreSQL $result->{version}, not preloaded")
+		);
 	}
-	my $whole = join q{ }, map { $_->{name} } Bench::Catalog::named($group);
-	return
-	  map { "$_ " . ("@{$names{$_}}" =~ s/^\Q$whole\E$/$group/xr) . "`\n\n" }
-	  uniq @captions;
+	return $text;
 }
 
-sub _disturbance
+# A workload's lines: the cells of each of its measures in each configuration.
+sub _lines
 {
-	my ($result) = @_;
-	return
-	  map { "During `$result->{name}` $_.\n\n" } Bench::Steal::remark($result);
-}
-
-sub _section
-{
-	my ($group, $version) = @_;
-	my @names = map { $_->{name} } Bench::Catalog::named($group);
-	my @results = grep { defined } @{$version}{@names} or return;
-
+	my ($results, $configs, $name) = @_;
+	my @runs = map { ($results->{"$_/$name"} // {})->{rows} // [] } @{$configs};
 	my @lines;
-	for my $result (@results)
+	for my $label (uniq map { $_->{label} } map { @{$_} } @runs)
 	{
-		my @cells = map { Bench::Table::cells($_) } @{ $result->{rows} };
+		my @rows = map { scalar first { $_->{label} eq $label } @{$_} } @runs;
 		push @lines,
-		  map { [ $_ ? q{} : "`$result->{name}`", @{ $cells[$_] } ] }
-		  0 .. $#cells;
+		  [
+			@lines ? q{} : "`$name`",
+			$label,
+			map { $_ ? Bench::Table::cells($_) : (q{}) x 3 } @rows
+		  ];
 	}
-	my $heading = Bench::Table::heading(@{ $results[0]{methods} });
+	return @lines;
+}
 
-	return "\n", _captions($group, @results),
-	  (map { _timeline_image($_) } @results),
-	  $group eq 'clean' ? _ratio_image($group, @results) : (),
-	  Bench::Table::markdown([ 'Workload', @{$heading} ], @lines), "\n",
-	  map { _disturbance($_) } @results;
+sub _table
+{
+	my ($results, $wanted, @groups) = @_;
+	my @configs = grep {
+		any { $results->{ $_->{key} } } Bench::Catalog::jobs([$_], @groups)
+	} @{$wanted};
+	return "These have not been measured for this release.\n\n" if !@configs;
+
+	my @heading =
+	  map { ('btree', $_ eq 'preloaded' ? 'killidx, preloaded' : 'killidx', 'Ratio') } @configs;
+	my @lines =
+	  map { _lines($results, \@configs, $_->{name}) } Bench::Catalog::named(@groups);
+	return Bench::Table::markdown([ 'Workload', 'Measure', @heading ], @lines) . "\n";
 }
 
 1;

@@ -24,10 +24,10 @@ my %SCAN = (
 # %query holds:
 #   script       a pgbench script, whose last statement is the one checked, or
 #   sql          the statement itself, and perhaps the "builtin" that has it
-#   scan         index (the default), index_only or bitmap
+#   scan         index (the default), index_only, bitmap, or any, which leaves
+#                the planner's settings alone
 #   variables    for pgbench
 #   sample       values for the script's random variables, for the checks
-#   settings     further settings
 sub new
 {
 	my ($class, %query) = @_;
@@ -48,18 +48,19 @@ sub _last_statement
 sub settings
 {
 	my ($self) = @_;
+	return {} if $self->{scan} eq 'any';
 	my @off = (
 		qw(seqscan hashjoin mergejoin memoize),
 		@{ $SCAN{ $self->{scan} }{off} }
 	);
 	return {
 		plan_cache_mode => 'force_generic_plan',
-		(map { ("enable_$_" => 'off') } @off),
-		%{ $self->{settings} // {} }
+		map { ("enable_$_" => 'off') } @off
 	};
 }
 
-sub rate
+# Runs the script by pgbench(), and returns what that does.
+sub run
 {
 	my ($self, $server, %run) = @_;
 	return pgbench(
@@ -77,7 +78,8 @@ sub seconds
 		sub { $db->seconds_for($self->{sql}) });
 }
 
-# Prepares the statement as pgbench would, and runs "$prefix EXECUTE".
+# Prepares the statement as pgbench would, and returns the rows of
+# "$prefix EXECUTE".
 sub _execute
 {
 	my ($self, $db, $settings, $prefix) = @_;
@@ -89,8 +91,9 @@ sub _execute
 	return $db->with_settings(
 		$settings,
 		sub {
-			$db->query(
-				"PREPARE q AS $sql; $prefix EXECUTE q$list; DEALLOCATE q");
+			my @rows = $db->rows("PREPARE q AS $sql; $prefix EXECUTE q$list");
+			$db->query('DEALLOCATE q');
+			return \@rows;
 		}
 	);
 }
@@ -99,10 +102,11 @@ sub _explain
 {
 	my ($self, $db, $index, $options) = @_;
 	my $json =
-	  $self->_execute($db, $self->settings, "EXPLAIN ($options, FORMAT JSON)");
+	  $self->_execute($db, $self->settings, "EXPLAIN ($options, FORMAT JSON)")->[0][0];
 	my $report = decode_json($json)->[0];
-	my $wanted = $SCAN{ $self->{scan} }{node};
+	return $report if $self->{scan} eq 'any';
 
+	my $wanted = $SCAN{ $self->{scan} }{node};
 	my @nodes = ($report->{Plan});
 	while (my $node = shift @nodes)
 	{
@@ -127,7 +131,7 @@ sub check
 	my %no_index = map { ("enable_$_" => 'off') } qw(indexscan bitmapscan);
 	$self->check_plan($db, $index);
 	my ($found, $expected) =
-	  map { join "\n", sort split /\n/x, $self->_execute($db, $_, q{}) }
+	  map { join "\n", sort map { "@{$_}" } @{ $self->_execute($db, $_, q{}) } }
 	  $self->settings, \%no_index;
 	croak "$index and a sequential scan disagree on: $self->{sql}"
 	  if $found ne $expected;
@@ -139,19 +143,11 @@ sub check
 sub cost
 {
 	my ($self, $db, $index) = @_;
-	my $fetched = "SELECT pg_stat_get_xact_blocks_fetched('$index'::regclass)";
-
-	my $before = $db->query("BEGIN; $fetched");
-	my $report =
-	  $self->_explain($db, $index, 'ANALYZE, BUFFERS, WAL, TIMING off');
-	my $after = $db->query("$fetched; COMMIT");
-
+	my $report = $self->_explain($db, $index, 'ANALYZE, BUFFERS, TIMING off');
 	my $plan = $report->{Plan};
 	return {
 		ms => $report->{'Execution Time'},
-		buffers => $plan->{'Shared Hit Blocks'} + $plan->{'Shared Read Blocks'},
-		index_buffers => $after - $before,
-		wal_records => $plan->{'WAL Records'}
+		buffers => $plan->{'Shared Hit Blocks'} + $plan->{'Shared Read Blocks'}
 	};
 }
 

@@ -1,6 +1,6 @@
 package Bench::Results;
 
-# A results file is a JSON object with one line for each workload, which holds
+# A results file is a JSON object with one line for each job, which holds
 # its samples and the circumstances of its run.
 
 use strict;
@@ -9,7 +9,7 @@ use warnings;
 use JSON::PP;
 use POSIX qw(strftime);
 
-use Bench::Util qw(capture read_file write_file);
+use Bench::Util qw(capture project_path read_file write_file);
 
 my $JSON = JSON::PP->new->canonical;
 
@@ -19,7 +19,7 @@ sub load
 	return -e $path ? $JSON->decode(read_file($path)) : {};
 }
 
-# Adds workloads to a file, replacing their earlier results.
+# Adds jobs to a file, replacing their earlier results.
 sub merge
 {
 	my ($path, %new) = @_;
@@ -28,6 +28,13 @@ sub merge
 	write_file("$path.new", "{\n" . join(",\n", @lines) . "\n}\n");
 	rename "$path.new", $path or die "cannot replace $path: $!\n";
 	return;
+}
+
+sub release
+{
+	my ($release) =
+	  read_file(project_path('killidx.control')) =~ /^default_version \s = \s '(.*)'/xm;
+	return $release;
 }
 
 sub circumstances
@@ -39,6 +46,8 @@ sub circumstances
 	my ($version) = capture(qw(postgres --version)) =~ /(\d[\w.]*)/x;
 	return (
 		date => strftime('%Y-%m-%d', gmtime),
+		time => time,
+		release => release(),
 		version => $version,
 		hardware => sprintf(
 			'%s, %d %scores, %.0f GB',

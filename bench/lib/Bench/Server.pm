@@ -24,7 +24,6 @@ my %SETTINGS = (
 	max_connections => 120,
 	max_parallel_maintenance_workers => 0,
 	max_parallel_workers_per_gather => 0,
-	max_prepared_transactions => 1,
 	max_wal_size => '16GB',
 	search_path => 'bench, public',
 	shared_buffers => '2GB',
@@ -66,14 +65,50 @@ sub db
 	return $self->{db} //= Bench::Session->new($self);
 }
 
-# Restarts, if any of these settings is a change.
-sub configure
+# Runs psql with these arguments, and returns its output and messages.
+sub psql
+{
+	my ($self, @arguments) = @_;
+	return capture(qw(psql -XAtq --set=ON_ERROR_STOP=1), @arguments, $self->conninfo);
+}
+
+sub folder
+{
+	my ($self) = @_;
+	return $self->{environment}{KILLIDX_CLUSTER};
+}
+
+sub postmaster_pid
+{
+	my ($self) = @_;
+	my ($pid) = read_file("$self->{environment}{PGDATA}/postmaster.pid") =~ /^(\d+)/x;
+	return $pid;
+}
+
+sub needs_restart_for
 {
 	my ($self, %settings) = @_;
-	my $current = $self->{settings};
-	return if !any { ($current->{$_} // q{}) ne $settings{$_} } keys %settings;
-	%{$current} = (%{$current}, %settings);
-	$self->_cluster('restart', %settings);
+	my %wanted = (%SETTINGS, %settings);
+	return any { ($self->{settings}{$_} // q{}) ne $wanted{$_} } keys %wanted;
+}
+
+# Restarts with the usual settings and these, or as it was if there are none.
+sub restart
+{
+	my ($self, %settings) = @_;
+	$self->{settings} = { %SETTINGS, %settings } if %settings;
+	$self->_cluster('restart', %{ $self->{settings} });
+	return;
+}
+
+# Restarts through a program that wraps the server.  restart() undoes this.
+sub restart_as
+{
+	my ($self, $program) = @_;
+	my %env = %{ $self->{environment} };
+	delete $self->{db};
+	capture(qw(pg_ctl restart --timeout=300 -p),
+		$program, "--pgdata=$env{PGDATA}", "--log=$env{KILLIDX_LOG}");
 	return;
 }
 
@@ -83,7 +118,7 @@ sub restart_with_cold
 	my ($self, $table) = @_;
 	my $file = "$self->{environment}{PGDATA}/"
 	  . $self->db->query("SELECT pg_relation_filepath('$table')");
-	$self->_cluster('restart');
+	$self->restart;
 	for my $segment ($file, glob qq{"$file.*"})
 	{
 		capture('sync', $segment);
@@ -95,21 +130,15 @@ sub restart_with_cold
 sub standby
 {
 	my ($self) = @_;
-	my %env = %{ $self->{environment} };
-	return Bench::Standby->new(
-		$self,
-		"$env{KILLIDX_CLUSTER}/standby",
-		$env{PGPORT} + 1
-	);
+	return Bench::Standby->new($self, $self->folder . '/standby',
+		$self->{environment}{PGPORT} + 1);
 }
 
-# Runs $code with the clients and backends that it starts all on one core.  A
-# lone client's rate otherwise depends most on where the scheduler puts it.
+# Runs $code with the clients and backends that it starts all on one core.
 sub on_one_core
 {
 	my ($self, $code) = @_;
-	my ($postmaster) =
-	  read_file("$self->{environment}{PGDATA}/postmaster.pid") =~ /^(\d+)/x;
+	my $postmaster = $self->postmaster_pid;
 	my ($cores) =
 	  read_file('/proc/self/status') =~ /^Cpus_allowed_list: \s+ (\S+)/xm;
 	my ($last_core) = $cores =~ /(\d+)$/x;

@@ -1,68 +1,53 @@
 package Bench::Session;
 
-# One database connection, kept open through psql.  Any SQL error is fatal.
+# One database connection, through DBD::Pg.  Any SQL error is fatal.
 
 use strict;
 use warnings;
 
-use Carp qw(croak);
-use IPC::Open3 qw(open3);
 use Time::HiRes qw(time);
 
 use Bench::Util qw(wait_until);
 
-my $END_OF_ANSWER = '-- end of answer --';
-
 sub new
 {
 	my ($class, $server) = @_;
-	my $pid =
-	  open3(my $input, my $output, undef, qw(psql -XAtq -v ON_ERROR_STOP=1),
-		$server->conninfo);
-	return bless { pid => $pid, input => $input, output => $output }, $class;
+
+	# Not loaded earlier, since bench/run may have yet to install it.
+	require DBI;
+	my $handle = DBI->connect('dbi:Pg:' . $server->conninfo,
+		q{}, q{}, { RaiseError => 1, PrintError => 0, ShowErrorStatement => 1 });
+	return bless { handle => $handle }, $class;
 }
 
-# Sends SQL without waiting for it.  %variables become psql's.
+# Returns the rows of the last statement, each as a list of values.
+sub rows
+{
+	my ($self, $sql) = @_;
+	my $statement = $self->{handle}->prepare($sql, { pg_direct => 1 });
+	$statement->execute;
+	return $statement->{NUM_OF_FIELDS} ? @{ $statement->fetchall_arrayref } : ();
+}
+
+# Returns the first value that the last statement gives, if any.
+sub query
+{
+	my ($self, $sql) = @_;
+	my ($row) = $self->rows($sql);
+	return $row && $row->[0];
+}
+
+# Sends a statement without waiting for it.
 sub start
 {
-	my ($self, $sql, %variables) = @_;
-	local $SIG{PIPE} = 'IGNORE';
-	$self->{sql} = $sql;
-	print { $self->{input} }
-	  (map { "\\set $_ $variables{$_}\n" } sort keys %variables),
-	  "$sql;\n\\echo '$END_OF_ANSWER'\n";
-	return;
+	my ($self, $sql) = @_;
+	return $self->{handle}->do($sql, { pg_async => DBD::Pg::PG_ASYNC() });
 }
 
-# Waits for what start() sent, and returns its rows and messages as text.
 sub finish
 {
 	my ($self) = @_;
-	my $answer = q{};
-	while (my $line = readline $self->{output})
-	{
-		if ($line eq "$END_OF_ANSWER\n")
-		{
-			chomp $answer;
-			return $answer;
-		}
-		$answer .= $line;
-	}
-	croak "$answer\nin: $self->{sql}\n";
-}
-
-sub is_busy
-{
-	my ($self, $patience) = @_;
-	vec(my $handles = q{}, fileno $self->{output}, 1) = 1;
-	return !select $handles, undef, undef, $patience;
-}
-
-sub query
-{
-	my ($self, @request) = @_;
-	$self->start(@request);
-	return $self->finish;
+	return $self->{handle}->pg_result;
 }
 
 sub seconds_for
@@ -73,11 +58,26 @@ sub seconds_for
 	return time - $start;
 }
 
+# Runs $code, and returns its one result and the bytes of WAL written meanwhile.
+sub with_wal_bytes
+{
+	my ($self, $code) = @_;
+	my $start = $self->query('SELECT pg_current_wal_insert_lsn()');
+	my $result = $code->();
+	return ($result, $self->query("SELECT pg_current_wal_insert_lsn() - '$start'"));
+}
+
+sub pages
+{
+	my ($self, $relation) = @_;
+	return $self->query(
+		"SELECT pg_relation_size('$relation') / current_setting('block_size')::int");
+}
+
 sub wait_for
 {
 	my ($self, $condition) = @_;
-	return wait_until($condition,
-		sub { $self->query("SELECT $condition") eq 't' });
+	return wait_until($condition, sub { $self->query("SELECT $condition") });
 }
 
 # Runs $code with the given settings in force, and returns its one result.
@@ -85,19 +85,10 @@ sub with_settings
 {
 	my ($self, $settings, $code) = @_;
 	my @names = sort keys %{$settings};
-	$self->query(join q{;}, map { "SET $_ = '$settings->{$_}'" } @names);
+	$self->query("SET $_ = '$settings->{$_}'") for @names;
 	my $result = $code->();
-	$self->query(join q{;}, map { "RESET $_" } @names);
+	$self->query("RESET $_") for @names;
 	return $result;
-}
-
-sub DESTROY
-{
-	my ($self) = @_;
-	local ($?, $!) = (0, 0);
-	kill 'TERM', $self->{pid};
-	waitpid $self->{pid}, 0;
-	return;
 }
 
 1;

@@ -55,8 +55,8 @@ sub catch_up
 sub change_setting
 {
 	my ($self, $name, $value) = @_;
-	$self->db->query(
-		"ALTER SYSTEM SET $name = '$value'; SELECT pg_reload_conf()");
+	$self->db->query("ALTER SYSTEM SET $name = '$value'");
+	$self->db->query('SELECT pg_reload_conf()');
 	return;
 }
 
@@ -64,6 +64,7 @@ sub DESTROY
 {
 	my ($self) = @_;
 	local ($?, $!, $@) = (0, 0, q{});
+	delete $self->{db};
 	capture(qw(pg_ctl stop --mode=immediate), "--pgdata=$self->{folder}")
 	  if -e "$self->{folder}/postmaster.pid";
 	remove_tree($self->{folder});

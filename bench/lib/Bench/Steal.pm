@@ -1,17 +1,16 @@
 package Bench::Steal;
 
 # A virtual machine's host may take its cores away for a while, which spoils a
-# comparison.  Runs are judged by that alone, and never by their figures.
+# comparison.  Each result records how much was taken.
 
 use strict;
 use warnings;
 
-use List::Util qw(reduce sum);
+use List::Util qw(sum);
 
 use Bench::Util qw(read_file);
 
 my $TOLERATED_PERCENT = 3;
-my $ATTEMPTS = 3;
 
 # The ticks of all cores since boot: those that were stolen, and all of them.
 sub _ticks
@@ -20,7 +19,8 @@ sub _ticks
 	return ($ticks[7], sum @ticks[ 0 .. 7 ]);
 }
 
-sub _attempt
+# Returns the result of $run, with the share of the time that was stolen.
+sub watch
 {
 	my ($run) = @_;
 	my @before = _ticks();
@@ -28,21 +28,6 @@ sub _attempt
 	my @after = _ticks();
 	my ($stolen, $all) = map { $after[$_] - $before[$_] } 0, 1;
 	return { %{$result}, stolen_percent => int(100 * $stolen / ($all || 1)) };
-}
-
-# Calls $run until the host leaves it in peace, or too often, and returns the
-# result of the calmest call.
-sub calmest_of
-{
-	my ($run) = @_;
-	my @results = _attempt($run);
-	while (@results < $ATTEMPTS && (my $remark = remark($results[-1])))
-	{
-		print " $remark; again ";
-		push @results, _attempt($run);
-	}
-	return reduce { $b->{stolen_percent} < $a->{stolen_percent} ? $b : $a }
-	  @results;
 }
 
 # What a reader must know about a disturbed result; nothing for a calm one.

@@ -14,8 +14,8 @@ use IPC::Open3 qw(open3);
 use POSIX qw(floor log10);
 use Time::HiRes qw(sleep time);
 
-our @EXPORT_OK = qw(capture figure median project_path ratios read_file
-  run_lines wait_until with_server write_file);
+our @EXPORT_OK = qw(capture figure median need_packages project_path ratios
+  read_file run_lines wait_until with_server write_file);
 
 my $PROJECT = abs_path(dirname(__FILE__) . '/../../..');
 
@@ -31,6 +31,14 @@ sub with_server
 	my ($server) = @_;
 	return (project_path('tools/with-server'),
 		$server ? ('--pg', $server) : ());
+}
+
+sub need_packages
+{
+	my @names = @_;
+	system(project_path('tools/need-packages'), @names) == 0
+	  or die "cannot install @names\n";
+	return;
 }
 
 sub read_file
@@ -104,14 +112,11 @@ sub ratios
 	  grep { $divisors->[$_] } 0 .. $#{$dividends};
 }
 
-# A number for reading: all its whole digits, and at least $digits in all.
+# A number for reading: all its whole digits, and at least three in all.
 sub figure
 {
-	my ($number, $digits) = @_;
-	my $decimals =
-	  $number == int $number
-	  ? 0
-	  : ($digits // 3) - 1 - floor(log10(abs $number));
+	my ($number) = @_;
+	my $decimals = $number == int $number ? 0 : 2 - floor(log10(abs $number));
 	my $text = sprintf '%.*f', $decimals > 0 ? $decimals : 0, $number;
 	1 while $text =~ s/^(-?\d+)(\d{3})/$1,$2/x;
 	return $text;

@@ -5,248 +5,220 @@ package Bench::Group::Old;
 use strict;
 use warnings;
 
-use List::Util qw(max);
-
 use Bench::Group::Dead;
-use Bench::Group::Marks;
+use Bench::Group::Small;
 use Bench::OldTransaction;
 use Bench::Query;
 use Bench::Session;
-use Bench::Util qw(median);
-
-my @OTHER_KINDS = qw(writer prepared feedback);
 
 # In seconds: the load runs unhindered for "before", then beside the old
 # transaction for "held" and a "window" that is measured, then for "after".
-my %FULL_RUN = (before => 5, window => 3, after => 6, plot => 1);
-my %SHORT_RUN = (before => 3, held => 4, window => 2, after => 0);
-
-my %QUEUE = (
-	title => 'Job queue',
-	unit => 'jobs/s',
-	clients => 4,
-	target => 0.8,
-	set_up => \&_queue,
-	contents => [ 'jobs', q{state = 'available'} ]
-);
-
-my %HOT_ROWS = (
-	title => 'Hot rows',
-	unit => 'updates/s',
-	clients => 2,
-	target => 0.7,
-	set_up => sub { Bench::Group::Marks::hot_rows(@_) },
-	contents => [ 'hot', 'id > 0' ]
-);
+my %SHORT_RUN = (before => 2, held => 4, window => 2);
 
 sub workloads
 {
 	return (
-		_read('old-first-row', 'reader', 'index'),
-		(map { _read("old-first-row-$_", $_, 'index') } @OTHER_KINDS),
-		_read('old-first-row-bitmap', 'reader', 'bitmap'),
-		{
-			name => 'old-first-row-standby',
-			server => 'plain',
-			run => \&_read_on_standby
-		},
-		queue('old-queue', %FULL_RUN, held => 15),
-		(map { queue("old-queue-$_", %SHORT_RUN, kind => $_) } @OTHER_KINDS),
-		queue('old-queue-bitmap', %SHORT_RUN, scan => 'bitmap'),
-		queue('old-queue-plain', %SHORT_RUN, server => 'plain'),
-		_load('old-hot', %HOT_ROWS, %FULL_RUN, held => 60),
-		(
-			map { _load("old-hot-$_", %HOT_ROWS, %SHORT_RUN, kind => $_) }
-			  @OTHER_KINDS
-		)
+		queue(
+			'old-queue',
+			configs => [qw(default preloaded)],
+			before => 4, held => 15, window => 3, after => 3, plot => 1
+		),
+		(map { queue("old-queue-$_", %SHORT_RUN, kind => $_) } qw(writer feedback)),
+		counters('old-counters', before => 3, held => 8, window => 3, plot => 1),
+		{ name => 'old-first-row', configs => [qw(default large)], run => \&_first_row },
+		{ name => 'old-first-row-standby', configs => ['default'], run => \&_on_standby }
 	);
 }
 
-# Loads the events, begins the old transaction and deletes the first ones.  The
-# sides can share the heap, since no scan can prune it.
-sub _delete_behind
+# Loads the events, begins an old transaction, which is returned, and deletes the
+# first ones.  The sides can share the table, since no scan can prune it.
+sub _delete_behind_old_transaction
 {
-	my ($bench, $old) = @_;
+	my ($bench) = @_;
+	my $old = Bench::OldTransaction->new($bench->server, 'reader');
 	Bench::Group::Dead::load_events($bench, $bench->sides);
 	$old->begin;
 	Bench::Group::Dead::delete_events($bench);
+	return $old;
+}
+
+sub _first_row
+{
+	my ($bench) = @_;
+	my $query = Bench::Group::Dead::first_rows($bench, 'index');
+	my $old = _delete_behind_old_transaction($bench);
+
+	# This sets the rows' hint bits, which the first side would otherwise pay for.
+	$bench->db->query('SELECT count(payload) FROM events');
+	my $samples = $bench->alternate(
+		1,
+		sub {
+			my ($side) = @_;
+			$bench->use_index_of($side);
+			my ($first, $settled) =
+			  $query->first_and_settled_cost($bench->db, $side->{name});
+			$query->check($bench->db, $side->{name});
+			return (%{$settled}, first_ms => $first->{ms});
+		}
+	);
+	$old->end;
+
+	$bench->report('First run, ms', $samples->{first_ms});
+	$bench->report('Fourth run, ms', $samples->{ms});
+	$bench->report('Fourth run, buffers', $samples->{buffers});
 	return;
 }
 
-sub _read
-{
-	my ($name, $kind, $scan) = @_;
-	my $run = sub {
-		my ($bench) = @_;
-		my $query = Bench::Group::Dead::first_rows($bench, $scan);
-		$bench->drop_data;
-		my $old = Bench::OldTransaction->new($bench->server, $kind);
-		_delete_behind($bench, $old);
-
-		my $costs = $bench->alternate(
-			1,
-			sub {
-				my ($side) = @_;
-				$bench->switch_to($side);
-				my (undef, $settled) =
-				  $query->first_and_settled_cost($bench->db, $side->{name});
-				return %{$settled};
-			}
-		);
-		my $rates = $bench->compare_reads(
-			$query,
-			$bench->rounds(0.4),
-			sub {
-				$query->rate($bench->server,
-					seconds => $bench->option('seconds'));
-			}
-		);
-		$old->end;
-
-		$bench->report('Fourth run, buffers', $costs->{buffers}, 'value <= 40');
-		$bench->report('Queries/s', $rates, 'ratio >= 500');
-	};
-	return { name => $name, server => 'plain', run => $run };
-}
-
-sub _read_on_standby
+sub _on_standby
 {
 	my ($bench) = @_;
 	my $query = Bench::Group::Dead::first_rows($bench, 'index');
 	$bench->drop_data;
 	my $standby = $bench->server->standby;
-	my $old = Bench::OldTransaction->new($bench->server, 'reader');
-	_delete_behind($bench, $old);
+	my $old = _delete_behind_old_transaction($bench);
 
 	my $samples = $bench->alternate(
-		$bench->rounds(0.4),
+		1,
 		sub {
-			my ($side, $round) = @_;
-			$bench->switch_to($side);
-			my $cost =
-			  Bench::Group::Dead::cost_on_standby($bench, $side, $query,
-				$standby);
-			return (
-				$round == 1 ? %{$cost} : (),
-				rate =>
-				  $query->rate($standby, seconds => $bench->option('seconds'))
-			);
+			my ($side) = @_;
+			$bench->use_index_of($side);
+			$query->cost($bench->db, $side->{name}) for 1 .. 3;
+			$standby->catch_up;
+			my $cost = $query->cost($standby->db, $side->{name});
+			$query->check($standby->db, $side->{name});
+			return %{$cost};
 		}
 	);
 	$old->end;
-
-	$bench->report('First run on the standby, buffers',
-		$samples->{buffers}, 'value <= 40');
-	$bench->report('Queries/s', $samples->{rate}, 'ratio >= 500');
-	return;
+	return $bench->report('First run on the standby, buffers', $samples->{buffers});
 }
 
-sub _queue
-{
-	my ($bench, $side, %query) = @_;
-	my $claim = Bench::Query->new(script => 'queue', %query);
-	$bench->fresh_data('jobs', rows => 1000);
-	$bench->create_index($side, 'jobs',
-		'state, queue, priority, scheduled_at, id');
-	$claim->check_plan($bench->db, $side->{name});
-	return $claim;
-}
-
-# The queue as a workload, with the phases and variations in %load.
+# The job queue as a workload, with the phases and variations in %load.
 sub queue
 {
 	my ($name, %load) = @_;
-	return _load($name, %QUEUE, %load);
+	my $set_up = sub {
+		my ($bench, $side) = @_;
+		$bench->add_data('jobs', rows => 1000);
+		$bench->create_index($side, 'jobs', 'state, queue, priority, scheduled_at, id');
+	};
+	return _workload(
+		$name,
+		title => 'Job queue',
+		unit => 'jobs/s',
+		clients => 4,
+		set_up => $set_up,
+		query => { script => 'queue' },
+		contents => [ 'jobs', q{state = 'available'} ],
+		%load
+	);
 }
 
-# "held" may also be a function of the harness and the side.
-sub _load
+# Likewise the table of counters, with no planner setting changed.
+sub counters
 {
 	my ($name, %load) = @_;
-	return {
-		name => $name,
-		server => $load{server},
-		run => sub { _compare_timelines(shift, %load) }
-	};
+	return _workload(
+		$name,
+		title => '20 counters',
+		unit => 'updates/s',
+		clients => 2,
+		set_up => \&Bench::Group::Small::add_counters,
+		query => { script => 'counter-update', scan => 'any', sample => { id => 1 } },
+		contents => [ 'counters', 'id > 0' ],
+		read_all => 1,
+		%load
+	);
 }
 
-# Runs one side's load, and returns its rate in each second.  A VACUUM follows
-# the old transaction's end, as autovacuum's would.
+sub _workload
+{
+	my ($name, %load) = @_;
+	my $run = sub {
+		my ($bench) = @_;
+		_compare_timelines($bench, after => 0, %load,
+			held => $bench->option('hold') // $load{held});
+	};
+	return { name => $name, configs => $load{configs} // ['default'], run => $run };
+}
+
+# The buffers that a query with no condition takes, once the table is analysed.
+sub _buffers_to_read_all
+{
+	my ($bench, $side, $table) = @_;
+	my $query = Bench::Query->new(sql => "SELECT * FROM $table", scan => 'any');
+	$bench->db->query("ANALYZE $table");
+	my (undef, $settled) = $query->first_and_settled_cost($bench->db, $side->{name});
+	$query->check($bench->db, $side->{name});
+	return $settled->{buffers};
+}
+
+# Runs one side's load, and returns its "rates" in each second and what it left.
+# If the load goes on after the old transaction, a VACUUM runs as autovacuum's
+# would.
 sub _timeline
 {
 	my ($bench, $side, %load) = @_;
 	my ($table) = @{ $load{contents} };
-	my $query = $load{set_up}->($bench, $side, scan => $load{scan} // 'index');
-	my $old =
-	  Bench::OldTransaction->new($bench->server, $load{kind} // 'reader');
-	my $vacuum = Bench::Session->new($bench->server);
-	my $end = $load{before} + $load{held} + $load{window};
+	my $query = Bench::Query->new(%{ $load{query} });
+	$bench->drop_data;
+	$load{set_up}->($bench, $side);
+	$query->check_plan($bench->db, $side->{name});
 
+	my $old = Bench::OldTransaction->new($bench->server, $load{kind} // 'reader');
+	my $vacuum = Bench::Session->new($bench->server);
 	my @events = ([ $load{before}, sub { $old->begin } ]);
-	push @events, [ $end, sub { $old->end; $vacuum->start("VACUUM $table") } ]
+	push @events, [ $load{ends}, sub { $old->end; $vacuum->start("VACUUM $table") } ]
 	  if $load{after};
 
 	# pgbench may stop before it reports its last second, so it runs one more.
-	my @rates;
-	$query->rate(
+	my ($seconds, @rates) = ($load{ends} + $load{after});
+	$query->run(
 		$bench->server,
 		clients => $load{clients},
-		seconds => $end + $load{after} + 1,
+		seconds => $seconds + 1,
 		each_second => sub {
 			my ($time, $rate) = @_;
 			push @rates, int $rate while @rates < $time;
 			(shift @events)->[1]->() while @events && $events[0][0] <= $time;
-			$bench->progress(q{.}) if $time % 5 == 0;
+			$bench->progress(q{.});
 		}
 	);
 
+	my %outcome = (rates => [ @rates[ 0 .. $seconds - 1 ] ]);
+	$outcome{buffers} = _buffers_to_read_all($bench, $side, $table) if $load{read_all};
 	$bench->check_contents($side, @{ $load{contents} });
 	$load{after} ? $vacuum->finish : $old->end;
-	return @rates[ 0 .. $end + $load{after} - 1 ];
+	return %outcome;
 }
 
 sub _compare_timelines
 {
 	my ($bench, %load) = @_;
-	my @held =
-	  map { ref $load{held} ? $load{held}->($bench, $_) : $load{held} }
-	  $bench->sides;
+	my $measured = $load{before} + $load{held};
+	my $ends = $measured + $load{window};
 
 	my $samples = $bench->alternate(
 		$bench->rounds(0.2),
 		sub {
 			my ($side, $round) = @_;
-			my $held = $held[ $side->{number} ];
-			my @rates = _timeline($bench, $side, %load, held => $held);
-
-			# The first second warms up.
-			my @free = @rates[ 1 .. $load{before} - 1 ];
-			my $start = $load{before} + $held;
-			my @hindered = @rates[ $start .. $start + $load{window} - 1 ];
+			my %outcome = _timeline($bench, $side, %load, ends => $ends);
+			my @rates = @{ delete $outcome{rates} };
 			return (
+				%outcome,
 				$round == 1 ? (all => \@rates) : (),
-				free => \@free,
-				hindered => \@hindered,
-				kept => [ map { $_ / median(@free) } @hindered ]
+				free => [ @rates[ 1 .. $load{before} - 1 ] ],    # the first warms up
+				hindered => [ @rates[ $measured .. $ends - 1 ] ]
 			);
 		}
 	);
 
-	my $after = "after $held[1] s";
-	$after .= sprintf ' (%s: %d s)', ($bench->sides)[0]{method}, $held[0]
-	  if $held[0] != $held[1];
-	$bench->report("Unhindered, $load{unit}", $samples->{free});
-	$bench->report("\u$after, $load{unit}", $samples->{hindered});
-	$bench->report("Share kept $after",
-		$samples->{kept}, "value >= $load{target}");
-	$bench->report_timeline(
-		%load{qw(title unit)},
-		rates => $samples->{all},
-		begins => $load{before},
-		ends => $load{after}
-		? $load{before} + max(@held) + $load{window}
-		: undef
-	) if $load{plot};
+	$bench->report("Before it, $load{unit}", $samples->{free});
+	$bench->report("After $load{held} s, $load{unit}", $samples->{hindered});
+	$bench->report('Then reading all rows, buffers', $samples->{buffers}) if $load{read_all};
+	$bench->report_timeline(%load{qw(title unit)},
+		rates => $samples->{all}, begins => $load{before}, ends => $ends)
+	  if $load{plot};
 	return;
 }
 

@@ -1,156 +1,182 @@
 package Bench::Group::Reads;
 
-# Reads of clean, all-visible tables.  Both sides index the same heap.
+# Reads of clean, all-visible tables.  Both sides index the same table.
 
 use strict;
 use warnings;
 
-use List::Util qw(max);
+use List::Util qw(min);
 
 use Bench::Query;
+use Bench::Rates qw(compare_on_one_table);
 
-my $COLD_ROWS = 2000;
+my $ROWS = 1_000_000;
+my $PROBES = 100_000;
+my $SCATTERED_ROWS = 2000;
+
+my @ALL_SIZES = (configs => [qw(default large instructions)]);
 
 sub workloads
 {
 	return (
-		_accounts('range', 1.055, script => 'range'),
+		_accounts('range', 50, script => 'range'),
+		_accounts('range-sum', 50, script => 'range-sum'),
+		_accounts('range-count', 50, script => 'range-count', scan => 'index_only'),
 		_accounts(
-			'range-count', 1.15,
-			script => 'range-count',
-			scan => 'index_only'
-		),
-		_accounts(
-			'select-only', 1,
+			'select-only', 1000,
 			builtin => 'select-only',
 			sql => 'SELECT abalance FROM pgbench_accounts WHERE aid = :aid'
 		),
-		_lookup(100),
-		_lookup(5500),
-		_join('int4', 'number', 1.5),
-		_join('int8', 'id', 1.2),
-		_join('timestamptz', 'at', 1.2),
-		_join('uuid', 'uuid', 1.2),
-		_join('text', 'name', 1.2),
-		_join('queue-key', 'state, queue, priority, at, id', 1.2),
-		{ name => 'range-cold', run => \&_cold_range }
+		{ name => 'skip-scan', configs => [qw(default instructions)], run => \&_skip_scan },
+		_join_by_key('uuid', 'uuid'),
+		_join_by_key('text', 'name'),
+		{ name => 'scattered-sum', @ALL_SIZES, run => \&_scattered },
+		{ name => 'scattered-cold', configs => ['default'], run => \&_scattered_cold },
+		{ name => 'join-int4', configs => [qw(default large)], run => \&_join_by_number }
 	);
 }
 
 sub _accounts
 {
-	my ($name, $target, %query) = @_;
+	my ($name, $repeats, %query) = @_;
 	my $run = sub {
 		my ($bench) = @_;
-		my $scale = $bench->scaled(20);
+		my $scale = $bench->scaled($ROWS / 100_000);
 		my $query = Bench::Query->new(
 			%query,
 			variables => $query{builtin} ? {} : { scale => $scale },
 			sample => { aid => 54_321 }
 		);
 		$bench->shared_data('accounts', scale => $scale);
-		$bench->create_indexes('pgbench_accounts', 'aid', unique => 1);
-		$bench->report(
-			'Queries/s',
-			$bench->compare_rates($query, $bench->rounds),
-			"ratio >= $target"
-		);
+		$bench->shared_indexes('pgbench_accounts', 'aid', unique => 1);
+		compare_on_one_table($bench, $query, unit => 'queries', repeats => $repeats);
 	};
-	return { name => $name, run => $run };
+	return { name => $name, @ALL_SIZES, run => $run };
 }
 
-sub _lookup
+sub _load
 {
-	my ($rows) = @_;
-	my %queries = (
-		'One row' => Bench::Query->new(
-			script => 'lookup-row',
-			variables => { rows => $rows },
-			sample => { n => 42 }
-		),
-		'count(*)' =>
-		  Bench::Query->new(script => 'lookup-count', scan => 'index_only')
-	);
-	my $run = sub {
-		my ($bench) = @_;
-		$bench->shared_data('lookup', rows => $rows);
-		$bench->create_indexes('lookup', 'code', unique => 1);
-		for my $label (sort keys %queries)
-		{
-			$bench->report(
-				"$label, $_ at a time, queries/s",
-				$bench->compare_rates(
-					$queries{$label}, $bench->rounds, clients => $_
-				),
-				'ratio >= 0.99'
-			) for 1, 100;
-		}
-	};
-	return { name => "lookup-$rows", run => $run };
+	my ($bench, $name, %variables) = @_;
+	my $rows = $bench->scaled($ROWS);
+	return $bench->shared_data($name, %variables,
+		rows => $rows, probes => min($rows, $PROBES));
 }
 
 sub load_keys
 {
 	my ($bench) = @_;
-	return $bench->shared_data(
-		'keys',
-		rows => $bench->scaled(1_000_000),
-		probes => $bench->scaled(100_000)
-	);
+	return _load($bench, 'keys');
 }
 
-# The samples of probes a second, from the table "probes" into $table.
-sub probe_rates
+sub load_numbers
 {
-	my ($bench, $table, $columns) = @_;
-	my $probes = $bench->db->query('SELECT count(*) FROM probes');
+	my ($bench) = @_;
+	return _load($bench, 'numbers', padding => 60);
+}
+
+sub _skip_scan
+{
+	my ($bench) = @_;
 	my $query = Bench::Query->new(
+		script => 'skip-scan',
 		scan => 'index_only',
-		sql => "SELECT count(*) FROM probes JOIN $table USING ($columns)"
+		sample => { tenant => 42 }
 	);
-	return $bench->compare_reads($query, $bench->rounds(2),
-		sub { $probes / $query->seconds($bench->db) });
+	load_keys($bench);
+	$bench->shared_indexes('keys', 'number, tenant');
+	return compare_on_one_table($bench, $query, unit => 'queries', repeats => 5);
+}
+
+# Checks a query on each side, which also warms the caches.  Then returns the
+# samples of $measure->().
+sub _single_runs
+{
+	my ($bench, $query, $rounds, $measure) = @_;
+	for my $side ($bench->sides)
+	{
+		$bench->use_index_of($side);
+		$query->check($bench->db, $side->{name});
+	}
+	return $bench->alternate(
+		$rounds,
+		sub {
+			$bench->use_index_of(shift);
+			return (value => $measure->());
+		}
+	)->{value};
 }
 
 sub _join
 {
-	my ($type, $columns, $target) = @_;
+	my ($bench, $table, $column) = @_;
+	my $probes = $bench->db->query('SELECT count(*) FROM probes');
+	my $query = Bench::Query->new(
+		scan => 'index_only',
+		sql => "SELECT count(*) FROM probes JOIN $table USING ($column)"
+	);
+	$bench->shared_indexes($table, $column);
+	return $bench->report('Probes/s',
+		_single_runs($bench, $query, $bench->rounds(1.6),
+			sub { $probes / $query->seconds($bench->db) }));
+}
+
+sub _join_by_key
+{
+	my ($type, $column) = @_;
 	my $run = sub {
 		my ($bench) = @_;
 		load_keys($bench);
-		$bench->create_indexes('keys', $columns);
-		$bench->report(
-			'Probes/s',
-			probe_rates($bench, 'keys', $columns),
-			"ratio >= $target"
-		);
+		_join($bench, 'keys', $column);
 	};
-	return { name => "join-$type", run => $run };
+	return { name => "join-$type", configs => ['default'], run => $run };
 }
 
-# "shuffled" is spread evenly over the 32-bit integers.
-sub _cold_range
+sub _join_by_number
 {
 	my ($bench) = @_;
-	my $rows = $bench->scaled(1_000_000);
-	my $limit = int(2**32 * $COLD_ROWS / max($rows, 4 * $COLD_ROWS));
-	my $range = "FROM keys WHERE shuffled BETWEEN 0 AND $limit";
-	my $query = Bench::Query->new(sql => "SELECT sum(id) $range");
-	load_keys($bench);
-	$bench->create_indexes('keys', 'shuffled');
+	load_numbers($bench);
+	return _join($bench, 'numbers', 'number');
+}
 
-	my $found = $bench->db->query("SELECT count(*) $range");
-	my $samples = $bench->compare_reads(
-		$query,
-		$bench->rounds,
+# The numbers are spread evenly over the 32-bit integers.
+sub _scattered_width
+{
+	my ($bench) = @_;
+	return min(2**30 - 1, int(2**32 * $SCATTERED_ROWS / $bench->scaled($ROWS)));
+}
+
+sub _scattered
+{
+	my ($bench) = @_;
+	my $query = Bench::Query->new(
+		script => 'scattered-sum',
+		variables => { width => _scattered_width($bench) },
+		sample => { low => 0 }
+	);
+	load_numbers($bench);
+	$bench->shared_indexes('numbers', 'number');
+	return compare_on_one_table($bench, $query, unit => 'queries', repeats => 50);
+}
+
+sub _scattered_cold
+{
+	my ($bench) = @_;
+	my $query = Bench::Query->new(
+		sql => 'SELECT sum(position) FROM numbers WHERE number BETWEEN 0 AND '
+		  . _scattered_width($bench));
+	load_numbers($bench);
+	$bench->shared_indexes('numbers', 'number');
+
+	my $samples = _single_runs(
+		$bench, $query,
+		$bench->rounds(0.6),
 		sub {
-			$bench->server->restart_with_cold('keys');
-			$bench->db->query('EXPLAIN SELECT FROM keys');  # loads the catalogs
-			return $found / $query->seconds($bench->db);
+			$bench->server->restart_with_cold('numbers');
+			$bench->db->query('EXPLAIN SELECT FROM numbers');    # loads the catalogs
+			return 1 / $query->seconds($bench->db);
 		}
 	);
-	$bench->report('Rows/s', $samples, 'ratio >= 1.25');
-	return;
+	return $bench->report('Queries/s', $samples);
 }
 
 1;

@@ -1,149 +1,161 @@
 package Bench::Group::Writes;
 
-# Inserts, builds and VACUUM, with no dead entries in the way.
+# Builds, inserts, updates and VACUUM, with nothing holding back the horizon.
 
 use strict;
 use warnings;
 
 use Bench::Group::Reads;
+use Bench::Instructions;
 use Bench::Query;
+use Bench::Rates qw(compare_writes);
+
+my $INSERTED_ROWS = 300_000;
+
+my @BOTH = qw(default preloaded);
 
 sub workloads
 {
 	return (
-		{ name => 'build', run => \&_build },
-		{ name => 'insert-random', run => \&_insert_random },
-		{ name => 'insert-ascending', run => \&_insert_ascending },
-		{ name => 'vacuum', server => 'no_cleaner', run => \&_vacuum },
-		{ name => 'standard', run => \&_standard }
+		{ name => 'build', configs => [qw(default large)], run => \&_build },
+		_inserts('random', [ @BOTH, 'large' ], 'hashint4(n) AS a'),
+		_inserts('ascending', [ @BOTH, 'large' ], 'n AS a'),
+		_inserts('duplicates', \@BOTH, 'hashint4(n) & 1023 AS a'),
+		_inserts('text', \@BOTH, q{'user-' || left(md5(n::text), 16) AS a}),
+		_inserts('uuid', \@BOTH, 'md5(n::text)::uuid AS a'),
+		_inserts('two-columns', \@BOTH, 'hashint4(n) & 127 AS a', 'n::int8 AS b'),
+		_writers('writers-random', \@BOTH, 8, 'insert-random'),
+		_writers('writers-ascending', ['default'], 32, 'insert-ascending'),
+		{ name => 'queue', configs => [ @BOTH, 'instructions' ], run => \&_queue },
+		{ name => 'hot-updates', configs => [qw(default instructions)], run => \&_hot_updates },
+		{ name => 'standard', configs => [ @BOTH, qw(large instructions) ], run => \&_standard },
+		{ name => 'vacuum', configs => [qw(default large instructions)], run => \&_vacuum }
 	);
-}
-
-# The samples of rows a second in building an index.  The last ones built stay.
-sub build_rates
-{
-	my ($bench, $rounds, $table, $columns) = @_;
-	my $rows = $bench->db->query("SELECT count(*) FROM $table");
-	return $bench->alternate(
-		$rounds,
-		sub {
-			my ($side) = @_;
-			$bench->db->query("DROP INDEX IF EXISTS $side->{name}");
-			return (
-				rate => $rows / $bench->create_index($side, $table, $columns));
-		}
-	)->{rate};
 }
 
 sub _build
 {
 	my ($bench) = @_;
-	my %label = (shuffled => 'Random int4', name => 'Text');
-	Bench::Group::Reads::load_keys($bench);
-	$bench->report(
-		"$label{$_}, rows/s",
-		build_rates($bench, $bench->rounds, 'keys', $_),
-		'ratio >= 1'
-	) for qw(shuffled name);
-	return;
+	Bench::Group::Reads::load_numbers($bench);
+	my $rows = $bench->db->query('SELECT count(*) FROM numbers');
+	my $samples = $bench->alternate($bench->bulk_rounds,
+		sub { (rate => $rows / $bench->create_index(shift, 'numbers', 'number')) });
+	return $bench->report('Rows/s', $samples->{rate});
 }
 
-# The samples of "rate" and "wal" for one INSERT of int4 keys, in "random" or
-# "ascending" order, into an empty table.
-sub bulk_inserts
+# One INSERT into an empty table.  @keys are expressions over a row's number n.
+sub _inserts
 {
-	my ($bench, $rounds, $order) = @_;
+	my ($name, $configs, @keys) = @_;
+	return { name => "insert-$name", configs => $configs, run => sub { _insert(shift, @keys) } };
+}
+
+sub _insert
+{
+	my ($bench, @keys) = @_;
 	my $db = $bench->db;
-	my $rows = $bench->scaled(500_000);
-	my $series = "generate_series(1, $rows)";
-	my $keys = $order eq 'random' ? "hashint4($series)" : $series;
-	return $bench->alternate(
-		$rounds,
+	my $rows = $bench->scaled($INSERTED_ROWS);
+	$bench->fresh_data('source', keys => join(', ', @keys), rows => $rows);
+
+	my $samples = $bench->alternate(
+		$bench->bulk_rounds,
 		sub {
 			my ($side, $round) = @_;
-			$bench->drop_data;
-			$db->query('CREATE TABLE numbers (number int)');
-			$bench->create_index($side, 'numbers', 'number');
-
-			my $start = $db->query('SELECT pg_current_wal_insert_lsn()');
-			my $seconds = $db->seconds_for("INSERT INTO numbers SELECT $keys");
-			my $wal =
-			  $db->query("SELECT pg_current_wal_insert_lsn() - '$start'");
-			$bench->check_contents($side, 'numbers', 'number IS NOT NULL')
-			  if $round == 1;
+			$db->query('DROP TABLE IF EXISTS target; CREATE TABLE target (LIKE source)');
+			$bench->create_index($side, 'target', join ', ', map { /(\w+)$/x } @keys);
+			my ($seconds, $wal) =
+			  $db->with_wal_bytes(sub { $db->seconds_for('INSERT INTO target TABLE source') });
+			$bench->check_contents($side, 'target', 'a IS NOT NULL') if $round == 1;
 			return (rate => $rows / $seconds, wal => $wal / $rows);
 		}
 	);
-}
-
-sub _insert_random
-{
-	my ($bench) = @_;
-	my $samples = bulk_inserts($bench, $bench->rounds, 'random');
-	$bench->report('Rows/s', $samples->{rate}, 'ratio >= 1.2');
-	$bench->report('WAL bytes per row', $samples->{wal}, 'ratio <= 1.05');
+	$bench->report('Rows/s', $samples->{rate});
+	$bench->report('WAL bytes for each', $samples->{wal});
 	return;
 }
 
-sub _insert_ascending
+sub _fifo_set_up
 {
 	my ($bench) = @_;
-	my $samples = bulk_inserts($bench, $bench->rounds, 'ascending');
-	$bench->report('Rows/s', $samples->{rate}, 'ratio >= 1');
-	$bench->report('WAL bytes per row', $samples->{wal});
-	return;
+	return sub {
+		$bench->add_data('fifo', rows => 1000);
+		$bench->create_index(shift, 'fifo', 'id');
+	};
 }
 
-sub _vacuum
+sub _writers
+{
+	my ($name, $configs, $clients, $script) = @_;
+	my $run = sub {
+		my ($bench) = @_;
+		compare_writes($bench, Bench::Query->new(script => $script, scan => 'any'),
+			_fifo_set_up($bench),
+			unit => 'transactions', label => "$clients clients", clients => $clients,
+			table => 'fifo', condition => 'id > 0');
+	};
+	return { name => $name, configs => $configs, run => $run };
+}
+
+# The VACUUM before each turn shows btree at its best.
+sub _queue
 {
 	my ($bench) = @_;
-	my $rows = $bench->scaled(1_000_000);
-	my $samples = $bench->alternate(
-		$bench->rounds,
-		sub {
-			my ($side, $round) = @_;
-			$bench->fresh_data('numbers', rows => $rows, probes => 1);
-			$bench->create_index($side, 'numbers', 'number');
-			$bench->db->query('DELETE FROM numbers WHERE number % 5 = 0');
-			my $seconds = $bench->db->seconds_for('VACUUM numbers');
-			$bench->check_contents($side, 'numbers', 'number > 0')
-			  if $round == 1;
-			return (rate => $rows / $seconds);
-		}
-	);
-	$bench->report('Table rows/s', $samples->{rate}, 'ratio >= 1');
-	return;
+	return compare_writes($bench, Bench::Query->new(script => 'fifo'), _fifo_set_up($bench),
+		unit => 'jobs', before => 'VACUUM fifo', wal => 1,
+		table => 'fifo', condition => 'id > 0');
 }
 
-# Sets up pgbench's tables for a side, and returns its standard script.
-sub standard_script
+# The second index keeps the updates from being HOT.
+sub _hot_updates
 {
-	my ($bench, $side, $scale) = @_;
-	my $script = Bench::Query->new(
-		builtin => 'tpcb-like',
-		sql => 'UPDATE pgbench_accounts SET abalance = 0 WHERE aid = 1'
-	);
-	$bench->fresh_data('accounts', scale => $bench->scaled($scale));
-	$bench->create_index($side, 'pgbench_accounts', 'aid', unique => 1);
-	$script->check_plan($bench->db, $side->{name});
-	return $script;
+	my ($bench) = @_;
+	my $set_up = sub {
+		my ($side) = @_;
+		$bench->add_data('counters');
+		$bench->create_index($side, 'counters', 'id', unique => 1);
+		$bench->create_index($side, 'counters', 'hits', suffix => '_hits');
+	};
+	return compare_writes($bench,
+		Bench::Query->new(script => 'counter-update', sample => { id => 1 }), $set_up,
+		unit => 'updates', wal => 1, table => 'counters', condition => 'id > 0');
 }
 
 sub _standard
 {
 	my ($bench) = @_;
+	my $script = Bench::Query->new(
+		builtin => 'tpcb-like',
+		sql => 'UPDATE pgbench_accounts SET abalance = 0 WHERE aid = 1'
+	);
+	my $set_up = sub {
+		$bench->add_data('accounts', scale => $bench->scaled(3));
+		$bench->create_index(shift, 'pgbench_accounts', 'aid', unique => 1);
+	};
+	return compare_writes($bench, $script, $set_up,
+		unit => 'transactions', wal => 1, table => 'pgbench_accounts', condition => 'aid > 0');
+}
+
+sub _vacuum
+{
+	my ($bench) = @_;
+	my $rows = $bench->scaled(500_000);
+	my $is_counted = $bench->is_config('instructions');
 	my $samples = $bench->alternate(
-		$bench->rounds,
+		$is_counted ? 1 : $bench->bulk_rounds,
 		sub {
-			my ($side) = @_;
-			my $rate = standard_script($bench, $side, 5)
-			  ->rate($bench->server, seconds => $bench->option('seconds'));
-			$bench->check_contents($side, 'pgbench_accounts', 'aid > 0');
-			return (rate => $rate);
+			my ($side, $round) = @_;
+			$bench->fresh_data('numbers', rows => $rows, probes => 1, padding => 0);
+			$bench->create_index($side, 'numbers', 'number');
+			$bench->db->query('DELETE FROM numbers WHERE number % 5 = 0');
+			my $value =
+				$is_counted
+			  ? Bench::Instructions->new($bench->server)->of_statement('VACUUM numbers')
+			  : $rows / $bench->db->seconds_for('VACUUM numbers');
+			$bench->check_contents($side, 'numbers', 'number > 0') if $round == 1;
+			return (value => $value);
 		}
 	);
-	$bench->report('Transactions/s', $samples->{rate}, 'ratio >= 1');
-	return;
+	return $bench->report($is_counted ? 'Instructions' : 'Table rows/s', $samples->{value});
 }
 
 1;

@@ -1,0 +1,2 @@
+\set id random(1, 20)
+UPDATE counters SET hits = hits + 1 WHERE id = :id;

@@ -1,0 +1,2 @@
+\set tenant random(0, 99)
+SELECT count(*) FROM keys WHERE tenant = :tenant;
