@@ -136,6 +136,16 @@ ki_item(const KiIndex *index, Page page, OffsetNumber offset)
 	return item;
 }
 
+/* A line pointer as one word, so that several fields can be tested at once. */
+static inline uint32
+ki_id_bits(ItemIdData id)
+{
+	uint32 bits;
+
+	memcpy(&bits, &id, sizeof(bits));
+	return bits;
+}
+
 /*
  * The commonest item: an entry with one unmarked TID.  Returns NULL for any
  * other, sound or not, which is then for ki_item to read.  Like that, it takes
@@ -144,13 +154,16 @@ ki_item(const KiIndex *index, Page page, OffsetNumber offset)
 static inline IndexTuple
 ki_plain_entry(Page page, ItemIdData id)
 {
-	IndexTuple tuple = (IndexTuple) ((char *) page + id.lp_off);
+	const ItemIdData normal = {0, LP_NORMAL, 0};
+	const ItemIdData mask = {MAXIMUM_ALIGNOF - 1, 0x3, MAXIMUM_ALIGNOF - 1};
+	const Size start = id.lp_off;
+	const Size length = id.lp_len;
+	IndexTuple tuple = (IndexTuple) ((char *) page + start);
 
-	if (!ItemIdIsNormal(&id) || id.lp_off < ((PageHeader) page)->pd_upper ||
-		(id.lp_off | id.lp_len) % MAXIMUM_ALIGNOF != 0 || id.lp_len == 0 ||
-		id.lp_len > KI_MAX_ITEM_SIZE ||
-		id.lp_off + id.lp_len > KI_TAIL_OFFSET ||
-		ki_tuple_size(tuple) != id.lp_len || !ki_tid_is_plain(&tuple->t_tid))
+	if ((ki_id_bits(id) & ki_id_bits(mask)) != ki_id_bits(normal) ||
+		start < ((PageHeader) page)->pd_upper ||
+		length - 1 >= KI_MAX_ITEM_SIZE || start + length > KI_TAIL_OFFSET ||
+		ki_tuple_size(tuple) != length || !ki_tid_is_plain(&tuple->t_tid))
 		return NULL;
 	return tuple;
 }
@@ -172,13 +185,8 @@ typedef struct KiShape
 static inline uint32
 ki_shape_bits(ItemIdData id)
 {
-	union
-	{
-		ItemIdData id;
-		uint32 bits;
-	} mask = {{MAXIMUM_ALIGNOF - 1, 0x3, 0x7FFF}}, value = {id};
-
-	return value.bits & mask.bits;
+	return ki_id_bits(id) &
+		   ki_id_bits((ItemIdData){MAXIMUM_ALIGNOF - 1, 0x3, 0x7FFF});
 }
 
 /* The shape of the item at an offset.  Nothing has it if that is not plain. */

@@ -152,6 +152,6 @@ extern KiEdit ki_edit_with_page(KiEditKind kind, const KiIndex *index,
 extern bool ki_edit_is_light(const KiEdit *edit);
 extern void ki_apply_insert(const KiIndex *index, Page page,
 							const KiEdit *edit);
-extern void ki_apply_edit(const KiIndex *index, Page page, const KiEdit *edit);
+extern bool ki_apply_edit(const KiIndex *index, Page page, const KiEdit *edit);
 
 #endif /* KILLIDX_WAL_EDIT_H */

@@ -8,7 +8,7 @@
 #include "wal/edit.h"
 
 extern void ki_swap_into_posting(KiItem posting, IndexTuple entry);
-extern void ki_apply_tidy(const KiIndex *index, Page page, const KiEdit *edit);
+extern bool ki_apply_tidy(const KiIndex *index, Page page, const KiEdit *edit);
 extern void ki_apply_deduplicate(const KiIndex *index, Page page);
 
 #endif /* KILLIDX_WAL_LEAF_EDIT_H */

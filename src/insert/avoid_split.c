@@ -115,14 +115,13 @@ ki_deduplicate(const KiIndex *index, Buffer buffer)
 
 /*
  * Returns whether the leaf, which is locked exclusively, now has that much
- * space.  "new_version" says that the key probably has an older entry.  That
- * one may soon die, so any saving that puts off the split is worth having.
+ * space.  "new_version" says that the key probably has an older entry.
  */
 bool
 ki_avoid_split(KiTidier *tidier, Buffer buffer, int space, bool new_version)
 {
 	Page page = BufferGetPage(buffer);
-	bool costly = !new_version && ki_change_logs_moved_bytes(tidier->index);
+	bool costly = ki_change_logs_moved_bytes(tidier->index);
 
 	tidy_full_leaf(tidier, buffer, new_version);
 	if (ki_page_free_space(page) < Max(space, AMPLE_SPACE))

@@ -26,6 +26,7 @@
 #include "compat/builtin_wal.h"
 #include "wal/change.h"
 #include "wal/delta.h"
+#include "wal/keep_places.h"
 
 typedef enum Logging
 {
@@ -88,17 +89,27 @@ log_conflict_separately(const KiChange *change)
 
 /*
  * An error in a critical section would take the server down, so an edit that
- * might meet damage is made on a copy first.  Returns the copy.
+ * might meet damage is made on a copy first.
  */
 static Page
-edit_copy(const KiChange *change, int number, Copies *copies)
+copy_page(const KiChange *change, int number, Copies *copies)
 {
-	Page copy = (Page) copies->space[number].data;
-
 	AssertNotInCriticalSection();
-	memcpy(copy, BufferGetPage(change->buffers[number]), BLCKSZ);
-	ki_apply_edit(change->index, copy, &change->edits[number]);
-	return copy;
+	copies->pages[number] =
+		memcpy(copies->space[number].data,
+			   BufferGetPage(change->buffers[number]), BLCKSZ);
+	return copies->pages[number];
+}
+
+/* Edits a copy of a page so that few of its bytes differ, for a generic record. */
+static void
+edit_sparingly(const KiChange *change, int number, Page copy)
+{
+	const KiEdit *edit = &change->edits[number];
+
+	if (ki_apply_edit(change->index, copy, edit) &&
+		ki_edit_kind(edit) != KI_EDIT_WRITE)
+		ki_keep_places(copy, BufferGetPage(change->buffers[number]));
 }
 
 /* Changes the shared buffers. */
@@ -158,9 +169,12 @@ commit_compact(const KiChange *change, bool logged)
 		conflict.kcr_is_catalog =
 			RelationIsAccessibleInLogicalDecoding(change->heap);
 	for (int i = 0; i < change->npages; i++)
-		copies.pages[i] = ki_edit_is_light(&change->edits[i]) ?
-							  NULL :
-							  edit_copy(change, i, &copies);
+	{
+		copies.pages[i] = NULL;
+		if (!ki_edit_is_light(&change->edits[i]))
+			ki_apply_edit(change->index, copy_page(change, i, &copies),
+						  &change->edits[i]);
+	}
 
 	START_CRIT_SECTION();
 	install_pages(change, &copies);
@@ -193,51 +207,70 @@ commit_added_item(const KiChange *change)
 	END_CRIT_SECTION();
 }
 
-/* A page that is written whole may be new to replay, and needs an image. */
+/*
+ * True if the record will hold an image of the page, so that no delta is needed.
+ * A page that is written whole may be new to replay, and the first change after
+ * a checkpoint gets an image in any case.
+ */
+static bool
+needs_image(const KiChange *change, int number)
+{
+	return ki_edit_kind(&change->edits[number]) == KI_EDIT_WRITE ||
+		   XLogCheckBufferNeedsBackup(change->buffers[number]);
+}
+
+/* A NULL delta asks for an image. */
 static void
-log_deltas(const KiChange *change, KiDelta *deltas)
+log_deltas(const KiChange *change, KiDelta *const *deltas)
 {
 	XLogBeginInsert();
 	for (int i = 0; i < change->npages; i++)
 	{
-		const KiEdit *edit = &change->edits[i];
-		Buffer buffer = change->buffers[i];
-
-		if (ki_edit_kind(edit) == KI_EDIT_WRITE)
-		{
-			XLogRegisterBuffer(i, buffer,
-							   REGBUF_STANDARD | REGBUF_FORCE_IMAGE);
-			continue;
-		}
-		if (ki_edit_kind(edit) == KI_EDIT_INSERT)
-			ki_delta_of_insert(&deltas[i], BufferGetPage(buffer), edit);
-		XLogRegisterBuffer(i, buffer, REGBUF_STANDARD);
-		if (deltas[i].size > 0)
-			XLogRegisterBufData(i, deltas[i].data, deltas[i].size);
+		XLogRegisterBuffer(i, change->buffers[i],
+						   REGBUF_STANDARD |
+							   (deltas[i] == NULL ? REGBUF_FORCE_IMAGE : 0));
+		if (deltas[i] != NULL && deltas[i]->size > 0)
+			XLogRegisterBufData(i, deltas[i]->data, deltas[i]->size);
 	}
 	set_lsns(change, XLogInsert(RM_GENERIC_ID, 0));
 }
 
+/* An insert is made to the buffer itself, and its delta is read off afterwards. */
 static pg_noinline void
 commit_deltas(const KiChange *change)
 {
-	KiDelta deltas[KI_MAX_RECORD_PAGES];
+	KiDelta space[KI_MAX_RECORD_PAGES];
+	KiDelta *deltas[KI_MAX_RECORD_PAGES];
 	Copies copies;
 
 	for (int i = 0; i < change->npages; i++)
 	{
-		KiEditKind kind = ki_edit_kind(&change->edits[i]);
+		const KiEdit *edit = &change->edits[i];
 
-		copies.pages[i] =
-			kind == KI_EDIT_INSERT ? NULL : edit_copy(change, i, &copies);
-		if (kind != KI_EDIT_INSERT && kind != KI_EDIT_WRITE)
-			ki_delta_between(&deltas[i], BufferGetPage(change->buffers[i]),
-							 copies.pages[i]);
+		copies.pages[i] = NULL;
+		deltas[i] = &space[i];
+		if (ki_edit_kind(edit) == KI_EDIT_INSERT)
+			continue;
+		if (needs_image(change, i))
+		{
+			ki_apply_edit(change->index, copy_page(change, i, &copies), edit);
+			deltas[i] = NULL;
+			continue;
+		}
+		edit_sparingly(change, i, copy_page(change, i, &copies));
+		ki_delta_between(deltas[i], BufferGetPage(change->buffers[i]),
+						 copies.pages[i]);
 	}
 	log_conflict_separately(change);
 
 	START_CRIT_SECTION();
 	install_pages(change, &copies);
+	for (int i = 0; i < change->npages; i++)
+	{
+		if (copies.pages[i] == NULL)
+			ki_delta_of_insert(deltas[i], BufferGetPage(change->buffers[i]),
+							   &change->edits[i]);
+	}
 	log_deltas(change, deltas);
 	END_CRIT_SECTION();
 }
@@ -253,10 +286,9 @@ commit_generic(const KiChange *change)
 		int flags =
 			ki_edit_kind(edit) == KI_EDIT_WRITE ? GENERIC_XLOG_FULL_IMAGE : 0;
 
-		ki_apply_edit(change->index,
-					  GenericXLogRegisterBuffer(state, change->buffers[i],
-												flags),
-					  edit);
+		edit_sparingly(change, i,
+					   GenericXLogRegisterBuffer(state, change->buffers[i],
+												 flags));
 	}
 	log_conflict_separately(change);
 	GenericXLogFinish(state);

@@ -116,14 +116,16 @@ keep_left_in_place(const KiIndex *index, Page page, OffsetNumber end,
 	return true;
 }
 
-static void
+/* Returns whether the page was laid out afresh. */
+static bool
 apply_keep_left(const KiIndex *index, Page page, const KiEdit *edit)
 {
 	IndexTuple high_key = (IndexTuple) (edit->body + sizeof(KiLink));
 	OffsetNumber end = Min(edit->header.ke_offset, ki_page_end(page));
+	bool afresh = !ki_edit_is_in_place(edit) ||
+				  !keep_left_in_place(index, page, end, high_key);
 
-	if (!ki_edit_is_in_place(edit) ||
-		!keep_left_in_place(index, page, end, high_key))
+	if (afresh)
 	{
 		PGAlignedBlock copy;
 		Page old = ki_page_restart(page, &copy);
@@ -133,6 +135,7 @@ apply_keep_left(const KiIndex *index, Page page, const KiEdit *edit)
 	}
 	memcpy(&ki_tail(page)->kpt_right, edit->body, sizeof(KiLink));
 	ki_forget_unused_horizon(page);
+	return afresh;
 }
 
 static void
@@ -212,25 +215,6 @@ apply_summarise_downlink(const KiIndex *index, Page page, const KiEdit *edit)
 	}
 }
 
-/* True if the edit removes or rearranges items, and counts them afresh. */
-static bool
-moves_items(const KiEdit *edit)
-{
-	switch (ki_edit_kind(edit))
-	{
-		case KI_EDIT_TIDY:
-			return (edit->header.ke_flags & ~KI_EDIT_FLAG_KILL_RETIRED) != 0;
-		case KI_EDIT_WRITE:
-		case KI_EDIT_DEDUPLICATE:
-		case KI_EDIT_KEEP_LEFT:
-		case KI_EDIT_ABSORB:
-		case KI_EDIT_DROP_DOWNLINK:
-			return true;
-		default:
-			return false;
-	}
-}
-
 /*
  * A light edit touches only items that whoever made it has just read, so it
  * cannot trip over damage.  Any other may raise an error halfway.
@@ -253,46 +237,45 @@ ki_edit_is_light(const KiEdit *edit)
 	}
 }
 
-static void
+/* Returns whether the page's items were laid out afresh. */
+static bool
 dispatch(const KiIndex *index, Page page, const KiEdit *edit)
 {
 	switch (ki_edit_kind(edit))
 	{
 		case KI_EDIT_WRITE:
 			unpack_page(index, page, edit);
-			return;
+			return true;
 		case KI_EDIT_INSERT:
 			ki_apply_insert(index, page, edit);
-			return;
+			return false;
 		case KI_EDIT_TIDY:
-			ki_apply_tidy(index, page, edit);
-			return;
+			return ki_apply_tidy(index, page, edit);
 		case KI_EDIT_DEDUPLICATE:
 			ki_apply_deduplicate(index, page);
-			return;
+			return true;
 		case KI_EDIT_KEEP_LEFT:
-			apply_keep_left(index, page, edit);
-			return;
+			return apply_keep_left(index, page, edit);
 		case KI_EDIT_ABSORB:
 			apply_absorb(index, page, edit);
-			return;
+			return true;
 		case KI_EDIT_DROP_DOWNLINK:
 			apply_drop_downlink(index, page, edit->header.ke_offset);
-			return;
+			return true;
 		case KI_EDIT_SET_LEFT:
 			memcpy(&ki_tail(page)->kpt_left, edit->body, sizeof(BlockNumber));
-			return;
+			return false;
 		case KI_EDIT_FREE:
 			apply_free(page);
-			return;
+			return false;
 		case KI_EDIT_SUMMARISE_DOWNLINK:
 			apply_summarise_downlink(index, page, edit);
-			return;
+			return false;
 		case KI_EDIT_SUMMARISE_PAGE:
 			ki_tail(page)->kpt_flags &= ~KI_PAGE_SUMMARISED;
 			if (edit->header.ke_flags & KI_EDIT_FLAG_SET_SUMMARY)
 				ki_tail(page)->kpt_flags |= KI_PAGE_SUMMARISED;
-			return;
+			return false;
 	}
 	ereport(ERROR,
 			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
@@ -302,17 +285,25 @@ dispatch(const KiIndex *index, Page page, const KiEdit *edit)
 
 /*
  * Makes an edit to a private page, or to a buffer that is locked exclusively.
- * The page keeps its old LSN, which decides whether the record needs a full
- * image, until the caller sets the new one.
+ * Returns whether that laid the items out afresh.  The page keeps its old LSN,
+ * which decides whether the record needs a full image, until the caller sets
+ * the new one.
  */
-void
+bool
 ki_apply_edit(const KiIndex *index, Page page, const KiEdit *edit)
 {
 	XLogRecPtr lsn = PageGetLSN(page);
+	bool afresh;
 
 	AssertPageExclusive(page);
-	dispatch(index, page, edit);
-	if (ki_inserts_leave_tail(page) && moves_items(edit))
+	afresh = dispatch(index, page, edit);
+	if (afresh && ki_inserts_leave_tail(page))
 		ki_tail(page)->kpt_counted_end = ki_page_end(page);
 	PageSetLSN(page, lsn);
+
+	/* Damage cannot break these, since ki_check_page has passed the header. */
+	Assert(((PageHeader) page)->pd_lower <= ((PageHeader) page)->pd_upper);
+	Assert(((PageHeader) page)->pd_upper <= KI_TAIL_OFFSET);
+	Assert(!afresh || ki_uncounted_inserts(page) == 0);
+	return afresh;
 }

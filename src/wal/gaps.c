@@ -184,6 +184,8 @@ ki_remove_in_place(const KiIndex *index, Page page,
 	ki_page_prepare_to_move_items(page);
 	move_items(&removal, page);
 	give_up_space(&removal, page);
+	if (ki_inserts_leave_tail(page))
+		tail->kpt_counted_end = ki_page_end(page);
 	tail->kpt_count -= removal.ntids;
 	tail->kpt_marked -= removal.marked;
 	tail->kpt_dead -= removal.dead;

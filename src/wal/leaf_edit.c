@@ -243,7 +243,8 @@ mark_listed_spots(const KiIndex *index, Page page, const KiEdit *edit)
 				  (edit->header.ke_flags & KI_EDIT_FLAG_REMOVE_CHOSEN) != 0);
 }
 
-void
+/* Returns whether the page was laid out afresh. */
+bool
 ki_apply_tidy(const KiIndex *index, Page page, const KiEdit *edit)
 {
 	int flags = edit->header.ke_flags;
@@ -251,18 +252,20 @@ ki_apply_tidy(const KiIndex *index, Page page, const KiEdit *edit)
 
 	if (flags & KI_EDIT_FLAG_KILL_RETIRED)
 		kill_retired(index, page);
-
-	/* VACUUM changes many leaves but comes seldom, so it skips updating the run. */
 	if (chosen)
+	{
+		/* VACUUM comes seldom, so it saves itself updating the run. */
 		ki_count_inserts(page);
-	if (chosen && remove_tids_in_place(index, page, edit))
-		return;
+		if (remove_tids_in_place(index, page, edit))
+			return false;
+	}
 	if (edit->size > 0)
 		mark_listed_spots(index, page, edit);
-	if (!chosen && remove_tids_in_place(index, page, edit))
-		return;
-	if (flags & ~KI_EDIT_FLAG_KILL_RETIRED)
-		remove_tids(index, page, flags);
+	if ((flags & ~KI_EDIT_FLAG_KILL_RETIRED) == 0 ||
+		(!chosen && remove_tids_in_place(index, page, edit)))
+		return false;
+	remove_tids(index, page, flags);
+	return true;
 }
 
 /* Copies all but the first TID of an entry to the end of a posting list. */
