@@ -176,6 +176,39 @@ trips($plain, 'belongs to no item', $_)
   for add_to_field(-4, 'lower'), add_to_field(-8, 'upper');
 trips($plain, 'it counts', add_to_field(1, $_)) for qw(count marked dead);
 
+my $format = $plain->{file}->get(0, 'format');
+is($format, $ENV{KILLIDX_FORMAT} // 2, "the specimens have format $format");
+trips($plain, "its tail is not of format $format",
+	sub { set_field($format == 1 ? $f->last_item($leaf) + 1 : 0, 'counted_end')->() });
+trips($plain, "its tail is not of format $format",
+	sub { $f->set(FIRST_ITEM, ROOT, 'counted_end'); return ROOT; });
+if ($format == 2)
+{
+	trips($plain, 'counted more items than it holds', add_to_field(1, 'counted_end'));
+	trips($plain, 'it counts', add_to_field(-1, 'counted_end'));
+}
+
+# Gives the last leaf a high key that is empty, but for this padding.
+sub pad_high_key
+{
+	my ($padding) = @_;
+	my $block = $leaves[-1];
+
+	$f->add(-8, $block, 'upper');
+	$f->add(-8, $block, 'start', $_) for HIGH_KEY .. $f->last_item($block);
+
+	my $page = $f->page($block);
+	substr $page, $f->get($block, 'upper'), 8, '';
+	substr $page, TAIL - 8, 0, pack 'Q', $padding;
+	$f->set_page($block, $page);
+	$f->set(16, $block, $_, HIGH_KEY) for qw(length size);
+	return $block;
+}
+
+trips($plain, 'values of item 1 do not fill it', sub { pad_high_key($format == 1 ? 0 : 1) });
+passes($plain, "the last leaf's high key may be padded with zeros", sub { pad_high_key(0) })
+  if $format == 2;
+
 note 'items';
 trips($plain, 'item 5 has an invalid position or length', $_)
   for add_to_field(1, 'start', 5), set_field(TAIL, 'start', 5),

@@ -3,6 +3,8 @@
 # A specimen is a table's definition and a copy of its files.  TRUNCATE gives a
 # table of the same definition new files, of which no buffer holds a page, so
 # the copies can be written over them while the server runs.
+#
+# Specimens have the newest format, unless KILLIDX_FORMAT names another.
 package Killidx::Damage;
 
 use strict;
@@ -41,6 +43,7 @@ sub start
 
 	my $self = bless { node => $node, session => session($node) }, $class;
 	$self->run("\\set VERBOSITY verbose\nSET client_min_messages = error");
+	$self->run("SET killidx.test_format = $ENV{KILLIDX_FORMAT}") if $ENV{KILLIDX_FORMAT};
 	return $self;
 }
 

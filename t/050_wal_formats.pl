@@ -1,0 +1,112 @@
+# Every kind of record, for both formats of index and every format of WAL,
+# replays to the primary's bytes.  Replay checks each record as it goes, and we
+# compare whole pages as well, since its check masks some of their bits.
+use strict;
+use warnings;
+
+use Killidx::Churn;
+use Killidx::Test;
+use Killidx::Wal;
+use Test::More;
+
+my $primary = start_wal_node('primary', conf => 'wal_keep_size = 1GB');
+my $standby = start_standby($primary, 'standby');
+
+# The distinct values of an expression over the records that changed our indexes,
+# or only raised a conflict for one, since a place in the WAL.
+sub logged
+{
+	my ($db, $start, $expression) = @_;
+	my $files = sql(
+		$db, q{
+		SELECT string_agg(c.oid || '|' || relfilenode, '|') FROM pg_class c
+		JOIN pg_am a ON a.oid = relam WHERE amname = 'killidx'});
+
+	return sql(
+		$db, qq{
+		SELECT string_agg(DISTINCT ($expression) COLLATE "C", ' ')
+		FROM pg_get_wal_records_info('$start', pg_current_wal_flush_lsn())
+		WHERE resource_manager NOT IN ('XLOG', 'Storage')
+			AND (block_ref ~ '/($files) ' OR record_type = 'REUSE_PAGE')});
+}
+
+# Runs both workloads.  Returns the kinds of record, and the session and the place
+# in the WAL for a closer look.
+sub replay
+{
+	my ($name, $format, $managers) = @_;
+	my $writer = session($primary);
+	my $reader = session($standby);
+	my $start = sql($writer, 'SELECT pg_current_wal_insert_lsn()');
+
+	sql($writer, "SET wal_consistency_checking = '$managers'");
+	create_tables($writer, $format);
+	create_wide_table($writer);
+	sql($writer, $_->{sql}) for rounds();
+	change_tables($writer);
+	catch_up($writer, $standby);
+
+	is_deeply(
+		pages_of($reader, 'i', index_names()),
+		pages_of($writer, 'i', index_names()),
+		"$name: the standby has the primary's pages");
+	all_verify($reader, $name);
+	is(sql($reader, "SELECT killidx_format('numbers_k')"), $format, "$name: format kept");
+	return (logged($writer, $start, "resource_manager || '/' || record_type"), $writer,
+		$start);
+}
+
+my $GENERIC = 'Btree/REUSE_PAGE Generic/Generic';
+my %BUILTIN_FOR = (1 => $GENERIC, 2 => "Btree/INSERT_LEAF $GENERIC");
+
+for my $format (1, 2)
+{
+	my ($kinds) = replay("format $format, not preloaded", $format, 'generic, btree');
+	is($kinds, $BUILTIN_FOR{$format}, "format $format, not preloaded: kinds of record");
+}
+
+# The standby still has no library.
+$primary->append_conf('postgresql.conf',
+	"shared_preload_libraries = 'killidx'\nkillidx.wal_format = generic");
+$primary->restart;
+for my $format (1, 2)
+{
+	my ($kinds) = replay("format $format, generic", $format, 'generic');
+	is($kinds, $GENERIC, "format $format, generic: kinds of record");
+}
+
+set_setting($primary, 'killidx.wal_format', 'builtin');
+is((replay('format 2, builtin', 2, 'generic, btree'))[0],
+	$BUILTIN_FOR{2}, 'format 2, builtin: kinds of record');
+
+$standby->append_conf('postgresql.conf', "shared_preload_libraries = 'killidx'");
+$standby->restart;
+set_setting($primary, 'killidx.wal_format', 'compact');
+for my $format (1, 2)
+{
+	my ($kinds, @place) = replay("format $format, compact", $format, 'killidx');
+
+	is($kinds, join(' ', map { "killidx/$_" } record_types()),
+		"format $format, compact: kinds of record");
+
+	# Release 1.0 can replay the one, and stops at the other.
+	is( logged(@place, q{(description LIKE '%in place%')::text}),
+		$format == 1 ? 'false' : 'true',
+		"format $format, compact: edits in place");
+}
+
+# Each format of WAL goes on from the bytes that another has left.
+for my $format (1, 2)
+{
+	create_tables(session($primary), $format);
+	for my $wal_format (qw(builtin compact generic))
+	{
+		set_setting($primary, 'killidx.wal_format', $wal_format);
+		change_tables(session($primary));
+	}
+	catch_up($primary, $standby);
+	has_pages($standby, pages_of($primary, index_names()), "format $format, mixed: same pages");
+	all_verify(session($standby), "format $format, mixed");
+}
+
+done_testing();

@@ -1,0 +1,86 @@
+# How much WAL a workload writes, the table's included, beside the same with a
+# btree.  Page images are off, since they would hide the difference.
+use strict;
+use warnings;
+
+use Killidx::Test;
+use Test::More;
+
+my $node = start_node('main', conf => 'full_page_writes = off');
+
+my $ROWS = 20_000;
+my $SERIES = "FROM generate_series(1, $ROWS) n";
+my $QUEUE = q{
+	DO $$ BEGIN FOR n IN 1 .. 1500 LOOP
+		INSERT INTO t VALUES (1000 + n); COMMIT;
+		DELETE FROM t WHERE ctid =
+			(SELECT ctid FROM t ORDER BY k LIMIT 1 FOR UPDATE SKIP LOCKED);
+		COMMIT;
+	END LOOP; END $$};
+
+# The name, the key's type, the statements, the limits without and with preloading,
+# and what to do beforehand.
+my @workloads = (
+	[ 'random', 'integer', "INSERT INTO t SELECT hashint4(n) $SERIES", 1.15, 1.05 ],
+	[ 'ascending', 'integer', "INSERT INTO t SELECT n $SERIES", 1.05, 1.05 ],
+	[ 'uuid', 'uuid', "INSERT INTO t SELECT md5(n::text)::uuid $SERIES", 1.15, 1.05 ],
+	[ 'text', 'text', "INSERT INTO t SELECT left(md5(n::text), 8 + n % 24) $SERIES", 1.2, 1.05 ],
+	[ 'posting lists', 'integer', "INSERT INTO t SELECT hashint4(n) % 500 $SERIES", 1.55, 1.05 ],
+	[ 'descending lists', 'bigint', "INSERT INTO t SELECT -n / 5 $SERIES", 1.3, 1.05 ],
+	[ 'a queue', 'bigint', $QUEUE, 1.5, 1.4, 'INSERT INTO t SELECT generate_series(1, 1000)' ]);
+
+sub create_table
+{
+	my ($db, $type, $method) = @_;
+
+	return sql($db,
+		"DROP TABLE IF EXISTS t; CREATE TABLE t (k $type); CREATE INDEX i ON t USING $method (k)");
+}
+
+sub wal_bytes
+{
+	my ($db, $method, $workload) = @_;
+	my (undef, $type, $statements, undef, undef, $setup) = @{$workload};
+
+	create_table($db, $type, $method);
+	sql($db, $setup) if $setup;
+	my $start = sql($db, 'SELECT pg_current_wal_insert_lsn()');
+	return sql($db, "$statements; SELECT pg_current_wal_insert_lsn() - '$start'");
+}
+
+for my $preload (0, 1)
+{
+	$node->append_conf('postgresql.conf', "shared_preload_libraries = 'killidx'") if $preload;
+	$node->restart;
+	my $db = session($node);
+
+	sql($db, using('index'));
+	for my $workload (@workloads)
+	{
+		my $ratio = wal_bytes($db, 'killidx', $workload) / wal_bytes($db, 'btree', $workload);
+		my $name = "$workload->[0], " . ($preload ? 'preloaded' : 'not preloaded');
+
+		cmp_ok($ratio, '<=', $workload->[ 3 + $preload ],
+			sprintf '%s: %.2f times btree\'s WAL', $name, $ratio);
+	}
+}
+
+# Format 2 works out the order of inserts afterwards, and should split as well as
+# format 1, which follows it as it happens.
+my $db = session($node);
+for my $key ('n', '-n', 'n % 4 * 100000 + n', 'n % 4 * 100000 + n + n % 400 / 399 * 40',
+	'n + hashint4(n) % 20', 'hashint4(n)')
+{
+	my @leaves;
+
+	for my $format (1, 2)
+	{
+		sql($db, "SET killidx.test_format = $format");
+		create_table($db, 'integer', 'killidx');
+		sql($db, "INSERT INTO t SELECT $key $SERIES");
+		push @leaves, stat_of($db, 'i', 'leaf_pages');
+	}
+	cmp_ok($leaves[1], '<=', 1.03 * $leaves[0], "keys $key take @leaves leaves");
+}
+
+done_testing();
