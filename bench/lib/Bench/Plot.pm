@@ -67,7 +67,7 @@ sub text_timeline
 {
 	my ($timeline) = @_;
 	my $open = "from second $timeline->{begins} to $timeline->{ends}";
-	return _gnuplot(_timeline_data($timeline) . <<~"GNUPLOT");
+	my $text = _gnuplot(_timeline_data($timeline) . <<~"GNUPLOT");
 		set terminal dumb size 78,22 nofeed noenhanced
 		set title "$timeline->{title}, $timeline->{unit}; an old transaction is open $open"
 		set xtics 1
@@ -75,6 +75,7 @@ sub text_timeline
 		plot \$rates using 1:2 title "btree" with points pointtype "b", \\
 			\$rates using 1:3 title "killidx" with points pointtype "K"
 		GNUPLOT
+	return $text =~ s/\A \s*\n//xr =~ s/[ ]+$//gxmr;
 }
 
 # Each bar is a label and a ratio.  They start from 1, on a logarithmic scale.

@@ -105,10 +105,10 @@ sub _circumstances
 		map { "These ran with `$_`: " . join(', ', @{ $keys_with{$_} }) . q{.} }
 		  sort keys %keys_with
 	);
-	for my $key (grep { !m{^instructions/}x } @keys)
-	{
-		push @sentences, map { "During `$key` $_." } Bench::Steal::remark($results->{$key});
-	}
+	my @disturbed = map { "`$_` ($results->{$_}{stolen_percent}%)" }
+	  grep { !m{^instructions/}x && Bench::Steal::remark($results->{$_}) } @keys;
+	push @sentences, 'The host took CPU time during ' . join(', ', @disturbed) . q{.}
+	  if @disturbed;
 	return join("\n", @sentences) . "\n\n";
 }
 

@@ -67,7 +67,7 @@ sub _short_turns
 	my $transactions = $slower * $bench->option('seconds') / $TURNS_PER_ROUND;
 
 	return $bench->alternate(
-		$bench->rounds(0.8) * $TURNS_PER_ROUND,
+		$bench->rounds * $TURNS_PER_ROUND,
 		sub {
 			$switch->(shift);
 			return _turn($bench, $query, %run, transactions => $transactions);

@@ -1,7 +1,7 @@
 # The server's test node, taught to let "make installcheck" run what it can.  An
-# installed killidx has no stop points, and its server may lack a contrib module.
-# A test then runs up to the first statement that needs one, and skips the rest.
-# "make test" provides them all, and so never skips for this reason.
+# installed killidx has no stop points or test settings, and its server may lack
+# a contrib module.  A test then runs up to the first statement that needs one,
+# and skips the rest.  "make test" provides them all, and never skips for this.
 package Killidx::Node;
 
 use strict;
@@ -44,8 +44,8 @@ sub skip_rest_unless_runnable
 	my ($self, $sql) = @_;
 
 	return if $ENV{KILLIDX_PERL};
-	_skip_rest('this build has no stop points; use "make test"')
-	  if $sql =~ /\bkillidx\.stop_/ && !$self->_has_stop_points;
+	_skip_rest('this build has no stop points or test settings; use "make test"')
+	  if $sql =~ /\bkillidx\.(?:stop|test)_/ && !$self->_has_stop_points;
 	for my $name ($sql =~ /\bCREATE EXTENSION (?:IF NOT EXISTS )?(\w+)/g)
 	{
 		_skip_rest("this server lacks the extension $name")
