@@ -1,6 +1,6 @@
 # What release 1.0 stored, and programs written for it, keep working.
 #
-# A primary runs the real 1.0, and is upgraded as the manual says.  First a
+# A primary runs the real 1.0 library, and is upgraded as the manual says.  First a
 # standby with the current code replays its WAL, and compares each page that it
 # makes with 1.0's.  Then the primary crashes, and recovers with the current code.
 use strict;
@@ -12,10 +12,9 @@ use Killidx::Test;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-my $installation = install_release('1.0');
+my $release = build_release('1.0');
 my $primary = start_node(
 	'primary',
-	install_path => $installation,
 	preload => 1,
 	init => { extra => [qw(--data-checksums --no-locale --encoding=UTF8)] },
 	conf => q{
@@ -25,8 +24,26 @@ my $primary = start_node(
 	bgwriter_lru_maxpages = 0
 	shared_buffers = 64MB
 	wal_keep_size = 1GB});
-is(sql($primary, "SELECT default_version FROM pg_available_extensions WHERE name = 'killidx'"),
-	'1.0', 'the primary has release 1.0');
+
+# The objects of 1.0 are made by the script that is installed now.  That has
+# gained casts, so that no other role's function can take the place of ours.
+sub script_in
+{
+	my ($folder) = @_;
+	my $script = slurp_file("$folder/killidx--1.0.sql");
+
+	return [ split ' ', $script =~ s/::regclass//gr ];
+}
+
+is_deeply(script_in($primary->config_data('--sharedir') . '/extension'),
+	script_in($release), 'the script of 1.0 is as it was released, but for casts');
+
+sql($primary, 'CREATE DATABASE app');
+create_release_objects($primary, $_, '1.0') for qw(postgres app);
+$primary->append_conf('postgresql.conf', library_setting($release));
+$primary->restart;
+is(sql($primary, "SELECT enumvals FROM pg_settings WHERE name = 'killidx.wal_format'"),
+	'{compact,generic}', 'the primary runs the library of 1.0');
 
 #
 # Programs
@@ -38,8 +55,6 @@ sub run_script
 	return $primary->safe_psql($database, slurp_file(release_file('1.0', $name)));
 }
 
-sql($primary, 'CREATE DATABASE app');
-$primary->safe_psql('app', 'CREATE EXTENSION killidx');
 my @interface = split /\n/, run_script('app', 'interface.sql');
 my $output = run_script('app', 'program.sql');
 note $output;
@@ -196,7 +211,7 @@ sql($primary, create_table($_))
 # These two reach the disk before the backup, and so need no replay.  One of
 # them is written by a build.
 sql($primary, churn('wide_stored') . churn('narrow_stored') . 'REINDEX TABLE narrow_stored');
-my $standby = start_standby($primary, 'standby');
+my $standby = start_standby($primary, 'standby', conf => library_setting());
 my $start = sql($primary, 'SELECT pg_current_wal_insert_lsn()');
 
 write_in_format($_, \&churn) for qw(generic compact);
@@ -237,7 +252,7 @@ is_deeply(contents(session($standby)), $contents, 'the standby shows what 1.0 do
 all_are_sound($standby, 'standby');
 
 $primary->stop('immediate');
-install_current($installation);
+$primary->append_conf('postgresql.conf', library_setting());
 $primary->start;
 like(slurp_file($primary->logfile), qr/redo done/, 'the primary replayed the WAL of 1.0');
 is_deeply(contents(session($primary)), $contents, 'it shows what 1.0 did');

@@ -1,4 +1,4 @@
-# A second installation of the server, which has an earlier release of killidx.
+# Lets a server run the library of an earlier release of killidx.
 #
 # A release's source is kept in t/release-VERSION/source.tar.gz, so that the
 # tests need no git history.  That of 1.0 was made by:
@@ -9,50 +9,14 @@ package Killidx::Release;
 use strict;
 use warnings;
 
-use Carp qw(croak);
 use Cwd qw(abs_path);
 use Exporter qw(import);
 use File::Basename qw(dirname);
-use File::Path qw(make_path);
 use PostgreSQL::Test::Utils;
 
-our @EXPORT = qw(release_file install_release install_current);
+our @EXPORT = qw(release_file build_release create_release_objects library_setting);
 
 my $TESTS = abs_path(dirname(__FILE__) . '/../..');
-
-sub _folder
-{
-	my ($name) = @_;
-	my ($path) = run_command([ 'pg_config', "--$name" ]);
-
-	return $path;
-}
-
-sub _extension_files
-{
-	my ($root) = @_;
-
-	return map { glob qq{"$root$_/killidx*"} } _folder('pkglibdir'),
-	  _folder('sharedir') . '/extension', _folder('pkglibdir') . '/bitcode';
-}
-
-# The server finds its libraries and scripts relative to the real path of its
-# program, and pg_ctl finds the server likewise.  Links will do for the rest.
-sub _copy_server
-{
-	my ($root) = @_;
-	my $bindir = _folder('bindir');
-
-	for my $folder (map { _folder($_) } qw(bindir pkglibdir sharedir))
-	{
-		make_path("$root$folder");
-		system_or_bail('cp', '-Rsf', "$folder/.", "$root$folder");
-	}
-	system_or_bail('cp', '--remove-destination', glob(qq{"$bindir/postgres*"}),
-		"$bindir/pg_ctl", "$root$bindir");
-	unlink _extension_files($root);
-	return;
-}
 
 sub release_file
 {
@@ -60,36 +24,41 @@ sub release_file
 	return "$TESTS/release-$version/$name";
 }
 
-# Builds a release, and returns the install_path for its nodes.
-sub install_release
+# Returns a folder with the release's source and its library.
+sub build_release
 {
 	my ($version) = @_;
-	my $root = abs_path(PostgreSQL::Test::Utils::tempdir);
-	my $source = PostgreSQL::Test::Utils::tempdir;
+	my $folder = abs_path(PostgreSQL::Test::Utils::tempdir);
 
-	_copy_server($root);
-	system_or_bail('tar', '-xzf', release_file($version, 'source.tar.gz'), '-C', $source);
+	system_or_bail('tar', '-xzf', release_file($version, 'source.tar.gz'), '-C', $folder);
 
 	# "make installcheck" would pass its own variables on.
 	delete local @ENV{qw(MAKEFLAGS MAKELEVEL MFLAGS)};
-	system_or_bail(qw(make -s -j2 install COPT=-O0 with_llvm=no -C),
-		$source, "DESTDIR=$root");
-	return dirname($root . _folder('bindir'));
+	system_or_bail(qw(make -s -j2 COPT=-O0 with_llvm=no -C), $folder);
+	return $folder;
 }
 
-# Puts the files under test in place of the release's, as a package would.
-sub install_current
+# Gives a database the extension in that version.  Its functions then name their
+# library without a folder, so that library_setting can choose it.  The node must
+# still be running the installed library.
+sub create_release_objects
 {
-	my ($install_path) = @_;
-	my $prefix = dirname(_folder('bindir'));
-	my $root = $install_path =~ s/\Q$prefix\E\z//r;
+	my ($node, $database, $version) = @_;
 
-	unlink _extension_files($root);
-	for my $file (grep { -f } _extension_files(''))
-	{
-		symlink $file, "$root$file" or croak "cannot link to $file: $!";
-	}
+	$node->safe_psql(
+		$database, qq{
+		DROP EXTENSION IF EXISTS killidx;
+		CREATE EXTENSION killidx VERSION '$version';
+		UPDATE pg_proc SET probin = 'killidx' WHERE probin = '\$libdir/killidx'});
 	return;
+}
+
+# The line of configuration that chooses the library in a folder, or else the
+# installed one.
+sub library_setting
+{
+	my ($folder) = @_;
+	return "dynamic_library_path = '" . ($folder ? "$folder:" : '') . "\$libdir'";
 }
 
 1;
