@@ -253,7 +253,7 @@ CREATE FUNCTION @extschema@.killidx_internal_expressions(index regclass) RETURNS
 LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
     SELECT regexp_replace(ROW(pg_get_expr(indexprs, indrelid, true),
                               pg_get_expr(indpred, indrelid, true))::text,
-                          '::(text|bpchar)(\[\])?', '', 'g')
+                          E'::(text|bpchar)(\\[\\])?', '', 'g')
     FROM pg_index WHERE indexrelid = index
 $$;
 
@@ -517,11 +517,12 @@ $$;
 CREATE FUNCTION @extschema@.killidx_internal_pairs(index regclass, copy regclass)
 RETURNS TABLE (old regclass, new regclass, depth integer)
 LANGUAGE sql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp AS $$
-    SELECT old.member, new.member, old.depth
-    FROM (@extschema@.killidx_internal_tree(index) old
-          JOIN pg_index o ON o.indexrelid = old.member)
-    LEFT JOIN (@extschema@.killidx_internal_tree(copy) new
-               JOIN pg_index n ON n.indexrelid = new.member) USING (indrelid)
+    -- Grouping takes linear time, whatever the planner guesses about the trees.
+    SELECT min(member) FILTER (WHERE is_old), min(member) FILTER (WHERE NOT is_old), min(depth)
+    FROM (VALUES (index, true), (copy, false)) side (root, is_old),
+         @extschema@.killidx_internal_tree(root)
+    GROUP BY @extschema@.killidx_internal_table(member)
+    HAVING bool_or(is_old)
 $$;
 
 -- Gives a copy the statistics targets of the index's expressions.  A parent's
@@ -1071,7 +1072,7 @@ LATERAL (SELECT
 ) bounds (not_index_only, unexplained);
 
 -- Whether a killidx does the work of a btree already, and no switch of "root" is
--- half done.  If the table is locked, a killidx of the same shape is taken to.
+-- half done.  If the table is locked, any killidx of the same shape counts.
 CREATE FUNCTION @extschema@.killidx_internal_is_served(leaf regclass, root regclass)
 RETURNS boolean
 LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp SET jit = off

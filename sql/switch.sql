@@ -214,5 +214,27 @@ COMMIT;
 TABLE changes;
 DROP TABLE t CASCADE;
 
+-- A table's owner needs no other rights, and nobody else can switch its index.
+CREATE ROLE regress_killidx_switch;
+GRANT ALL ON SCHEMA switch TO regress_killidx_switch;
+CREATE TABLE theirs (a int4);
+CREATE INDEX theirs_a ON theirs (a);
+SET ROLE regress_killidx_switch;
+CREATE TABLE t (a int4);
+CREATE INDEX t_a ON t (a);
+CREATE TEMP TABLE scratch (a int4);
+CREATE INDEX scratch_a ON scratch (a);
+\set VERBOSITY sqlstate
+\set ECHO none
+SELECT unnest(killidx_switch_commands(name::regclass, 'killidx', blocking))
+FROM (VALUES ('t_a', true), ('scratch_a', false), ('theirs_a', false)) v (name, blocking) \gexec
+\set ECHO all
+\set VERBOSITY default
+SELECT indexname, indexdef ~ 'USING killidx' AS killidx FROM pg_indexes
+WHERE tablename IN ('t', 'scratch', 'theirs') AND schemaname ~ '^(switch|pg_temp)' ORDER BY 1;
+RESET ROLE;
+DROP OWNED BY regress_killidx_switch;
+DROP ROLE regress_killidx_switch;
+
 DROP SCHEMA switch CASCADE;
 DROP TABLESPACE "regress_killidx Space";

@@ -80,6 +80,10 @@ for my $old_statement ('SELECT pg_current_xact_id()', 'SELECT 1')
 		"after $old_statement, the switch says why it stops");
 	is(methods_of($db, 't'), 'i:btree i_killidx:killidx', 'the btree stays');
 	like(sql($old, "EXPLAIN $CLAIM"), qr/using i on/, 'and the old transaction needs it');
+	like(
+		sql($db, "EXPLAIN $CLAIM"),
+		$old_statement =~ /xact_id/ ? qr/using i on/ : qr/using i_killidx on/,
+		'others use the new index unless the old transaction has an ID');
 	sql($old, 'COMMIT');
 	is(run_blocking('i', 'killidx') . methods_of($db, 't'),
 		'i:killidx', 'asking again finishes the job');
