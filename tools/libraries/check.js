@@ -17,6 +17,8 @@ import pgBoss from './pg-boss.js';
  *   Installs the library's schema if need be, and adds a job for each number.
  * @property {(database: string, workers: number, handle: (number: number) => void)
  *   => Promise<void>} drain Runs jobs until none is left, and disconnects.
+ * @property {(database: string) => Promise<void>} [audit]
+ *   Runs the library's own check of its schema.
  *
  * @typedef {{buffers: number, wal: number}} Cost
  */
@@ -137,6 +139,7 @@ async function check(library, db) {
   assert.ok(killidx.calm.buffers <= 1.1 * btree.calm.buffers, 'a calm queue is no dearer');
   assert.ok(killidx.old.buffers <= 1.5 * killidx.calm.buffers, 'an old snapshot costs little');
   assert.ok(killidx.old.buffers <= btree.old.buffers / 2, 'and far less than with btree');
+  await library.audit?.(db.database);
 }
 
 for (const library of [pgBoss, graphileWorker]) {

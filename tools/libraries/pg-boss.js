@@ -1,4 +1,5 @@
 // Runs jobs through pg-boss.
+import assert from 'node:assert/strict';
 import { PgBoss } from 'pg-boss';
 
 const QUEUE = 'work';
@@ -41,5 +42,10 @@ export default {
     };
     await Promise.all(Array.from({ length: workers }, work));
     await boss.supervise();
+  }),
+
+  audit: (database) => withBoss(database, async (boss) => {
+    const report = await boss.detectSchemaDrift();
+    assert.ok(report.ok, `pg-boss finds its schema changed: ${JSON.stringify(report)}`);
   }),
 };
