@@ -165,7 +165,7 @@ ALTER OPERATOR FAMILY one_way USING killidx ADD OPERATOR 6 <> (int4, int4);
 ALTER OPERATOR FAMILY one_way USING killidx
     ADD FUNCTION 2 (int4, int4) btint4sortsupport(internal);
 
--- A class that has no twin in btree still finds rows.
+-- A class that has no match in btree still finds rows.
 CREATE FUNCTION reverse_cmp(int4, int4) RETURNS int4
 LANGUAGE sql IMMUTABLE STRICT RETURN btint4cmp($2, $1);
 CREATE OPERATOR CLASS reversed FOR TYPE int4 USING killidx AS

@@ -56,9 +56,14 @@ INSERT INTO query VALUES
 
 CALL index_with('btree');
 UPDATE query SET btree_plan = pg_temp.plan(sql);
+CREATE TABLE lookup AS
+SELECT sql, pg_temp.plan(sql, true) AS btree_plan FROM query WHERE name IN ('equality', 'null');
 CALL index_with('killidx');
 SELECT name, c.*, pg_temp.plan(sql) = btree_plan AS like_btree
 FROM query, pg_temp.check_scan(sql, pattern) c;
+
+-- A lookup in a unique index has btree's very price.
+SELECT sql, pg_temp.plan(sql, true) = btree_plan AS same_cost FROM lookup;
 
 -- Row comparisons bound the scan, wholly on 18 and by their first column before.
 CREATE INDEX t_row ON t USING killidx (id, grp);

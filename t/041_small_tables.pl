@@ -76,12 +76,14 @@ subtest 'a calm small table' => sub {
 	like(plan_of($db, $_), qr/Seq Scan/, $_)
 	  for 'SELECT * FROM hot', 'SELECT count(*) FROM hot', 'SELECT * FROM hot WHERE id > 3',
 	  'UPDATE hot SET hits = 0';
+	sql($db, 'CREATE TABLE single AS SELECT 1 AS id; CREATE INDEX ON single USING killidx (id); ANALYZE single');
+	like(plan_of($db, 'SELECT * FROM single'), qr/Seq Scan/, 'a table of one row');
 	like(without_preference('EXPLAIN SELECT * FROM hot WHERE id = 3'),
 		qr/Seq Scan/, 'the setting turns the preference off');
 	is(sql($db, $_), without_preference($_), "unchanged: $_")
 	  for 'EXPLAIN UPDATE plain SET hits = 0 WHERE id = 3',
 	  'EXPLAIN SELECT * FROM hot TABLESAMPLE SYSTEM (50)';
-	like(sql($db, 'EXPLAIN SELECT * FROM hot'), qr/rows=20 /, 'the row estimate stands');
+	like(sql($db, 'EXPLAIN SELECT * FROM hot ORDER BY hits'), qr/rows=20 /, 'the row estimate stands');
 	like(
 		sql($db, "BEGIN; SET LOCAL random_page_cost = $_; EXPLAIN SELECT * FROM hot WHERE id = 3; COMMIT"),
 		qr/Index Scan/, "random_page_cost = $_")

@@ -8,7 +8,7 @@
 #include "nodes/pathnodes.h"
 
 extern void ki_churn_init(void);
-extern void ki_allow_for_growth(const RangeTblEntry *rte, RelOptInfo *rel);
+extern void ki_allow_for_growth(PlannerInfo *root, RelOptInfo *rel);
 extern void ki_offer_whole_index_scans(PlannerInfo *root,
 									   const RangeTblEntry *rte,
 									   RelOptInfo *rel);

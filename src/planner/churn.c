@@ -92,6 +92,16 @@ is_unused_partition(const RelOptInfo *rel)
 	return true;
 }
 
+/* With no condition, join or order, an index has nothing to narrow down. */
+static bool
+reads_every_row(const Query *query)
+{
+	List *tables = query->jointree->fromlist;
+
+	return query->jointree->quals == NULL && query->sortClause == NIL &&
+		   list_length(tables) == 1 && IsA(linitial(tables), RangeTblRef);
+}
+
 /*
  * The server spreads an index's rows over its whole file, which in a drained
  * queue is mostly free pages.  A scan needs at most one leaf for each live row.
@@ -112,13 +122,15 @@ ignore_free_index_pages(RelOptInfo *rel)
 
 /* Adjusts the size of a table that has a killidx, before any path is made. */
 void
-ki_allow_for_growth(const RangeTblEntry *rte, RelOptInfo *rel)
+ki_allow_for_growth(PlannerInfo *root, RelOptInfo *rel)
 {
+	const RangeTblEntry *rte = root->simple_rte_array[rel->relid];
 	BlockNumber least;
 
 	/* TABLESAMPLE uses no index, and derives its row count from the size. */
 	if (!prefer_index || rte->tablesample != NULL ||
-		rel->pages >= MAX_LEAST_PAGES * WRITER_GROWTH_FACTOR)
+		rel->pages >= MAX_LEAST_PAGES * WRITER_GROWTH_FACTOR ||
+		reads_every_row(root->parse))
 		return;
 	least = least_pages(rte, rel);
 	if (rel->pages >= least || (!is_written(rte) && is_unused_partition(rel)))

@@ -157,8 +157,9 @@ describe_skip_scan(PlannerInfo *root, const IndexPath *path)
 static Cost
 descent_cost(const IndexOptInfo *index)
 {
-	return (ceil(log2(index->tuples)) +
-			(index->tree_height + 1) * KI_PAGE_VISIT_OPERATORS) *
+	double comparisons = index->tuples > 1 ? ceil(log2(index->tuples)) : 0;
+
+	return (comparisons + (index->tree_height + 1) * KI_PAGE_VISIT_OPERATORS) *
 		   cpu_operator_cost;
 }
 
@@ -215,6 +216,40 @@ consider_skip_scan(PlannerInfo *root, const IndexPath *path, double loop_count,
 	}
 }
 
+/* Is the path's only condition "key = value" on a unique, one-column index? */
+static bool
+is_unique_lookup(const IndexPath *path)
+{
+	const IndexOptInfo *index = path->indexinfo;
+	const IndexClause *clause;
+
+	if (!index->unique || index->nkeycolumns != 1 || index->indpred != NIL ||
+		list_length(path->indexclauses) != 1)
+		return false;
+
+	/* The planner has already noted the families in which it is an equality. */
+	clause = linitial_node(IndexClause, path->indexclauses);
+	return !clause->lossy &&
+		   list_member_oid(clause->rinfo->mergeopfamilies, index->opfamily[0]);
+}
+
+/*
+ * Gives the price that btcostestimate() would, without fetching the column's
+ * correlation, which does not matter for one row.  That pays for much of what
+ * the server spends on describing an index that is not a btree.
+ */
+static GenericCosts
+unique_lookup_costs(PlannerInfo *root, IndexPath *path, double loop_count)
+{
+	GenericCosts costs = {.numIndexTuples = 1};
+	Cost descent = descent_cost(path->indexinfo);
+
+	genericcostestimate(root, path, loop_count, &costs);
+	costs.indexStartupCost += descent;
+	costs.indexTotalCost += descent;
+	return costs;
+}
+
 /* The amcostestimate callback. */
 void
 ki_estimate_cost(PlannerInfo *root, IndexPath *path, double loop_count,
@@ -227,6 +262,18 @@ ki_estimate_cost(PlannerInfo *root, IndexPath *path, double loop_count,
 	 */
 	path->indexclauses =
 		ki_usable_clauses(root, path->indexinfo, path->indexclauses);
+
+	if (is_unique_lookup(path))
+	{
+		GenericCosts costs = unique_lookup_costs(root, path, loop_count);
+
+		*startup_cost = costs.indexStartupCost;
+		*total_cost = costs.indexTotalCost;
+		*selectivity = costs.indexSelectivity;
+		*correlation = costs.indexCorrelation;
+		*pages = costs.numIndexPages;
+		return;
+	}
 
 	btcostestimate(root, path, loop_count, startup_cost, total_cost,
 				   selectivity, correlation, pages);

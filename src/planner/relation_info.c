@@ -121,7 +121,7 @@ adjust_relation_info(PlannerInfo *root, Oid table, bool inhparent,
 	}
 	if (has_killidx)
 	{
-		ki_allow_for_growth(root->simple_rte_array[rel->relid], rel);
+		ki_allow_for_growth(root, rel);
 		ki_supersede_btrees(rel);
 	}
 }
