@@ -19,15 +19,15 @@ sub vacuum_of
 		WHERE backend_type = 'killidx vacuum' AND query = 'killidx: VACUUM public.$table'};
 }
 
-# Returns once a VACUUM has begun that the table's options stretch to many minutes.
+# Returns once a VACUUM has begun that the table's options stretch to a minute.
 sub start_slow_vacuum
 {
 	my ($session, $table) = @_;
 
 	sql($session, qq{
-		CREATE TABLE $table (id int) WITH (fillfactor = 10,
+		CREATE UNLOGGED TABLE $table (id int, padding char(300)) WITH (fillfactor = 10,
 			autovacuum_vacuum_cost_delay = 100, autovacuum_vacuum_cost_limit = 1);
-		INSERT INTO $table SELECT generate_series(1, 5000);
+		INSERT INTO $table SELECT generate_series(1, 8000), '';
 		CREATE INDEX ON $table USING killidx (id);
 		DELETE FROM $table});
 	return wait_until($db,

@@ -24,6 +24,7 @@
 #define LONGEST_REST_MS 60000
 
 #define TICK_MS 10
+#define LONGEST_DELAY_MS 2.0
 #define WAIT_CLASS_MASK 0xFF000000U
 
 /* The state of the VACUUM in this process. */
@@ -87,8 +88,11 @@ void
 ki_budget_throttle_vacuum(void)
 {
 	Assert(VacuumCostDelay > 0);
-	usual_delay = VacuumCostDelay;
-	usual_limit = VacuumCostLimit;
+
+	/* Our ticks would cut long sleeps short, so take shorter ones more often. */
+	usual_delay = Min(VacuumCostDelay, LONGEST_DELAY_MS);
+	usual_limit =
+		Max((int) (VacuumCostLimit * (usual_delay / VacuumCostDelay)), 1);
 	last_tick = GetCurrentTimestamp();
 	timer = RegisterTimeout(USER_TIMEOUT, on_tick);
 	enable_timeout_every(timer,
