@@ -1,5 +1,6 @@
 # A concurrent build gives each row one entry, though rows change while it waits
-# between its phases.
+# between its phases.  t/042_concurrent_build.pl covers entries that are marked
+# during the last phase, which no lock can hold up.
 
 setup
 {

@@ -46,7 +46,7 @@ report_fault(KiFamilyCheck *check, const char *fault)
 }
 
 static void
-note_types(KiFamilyCheck *check, Oid left, Oid right)
+add_types(KiFamilyCheck *check, Oid left, Oid right)
 {
 	check->types = list_append_unique_oid(check->types, left);
 	check->types = list_append_unique_oid(check->types, right);
@@ -64,7 +64,7 @@ check_operators(KiFamilyCheck *check)
 		Form_pg_amop op =
 			(Form_pg_amop) GETSTRUCT(&members->members[i]->tuple);
 
-		note_types(check, op->amoplefttype, op->amoprighttype);
+		add_types(check, op->amoplefttype, op->amoprighttype);
 		if (!check_amop_signature(op->amopopr, BOOLOID, op->amoplefttype,
 								  op->amoprighttype))
 			report_fault(check,
@@ -85,7 +85,7 @@ check_functions(KiFamilyCheck *check)
 		Form_pg_amproc proc =
 			(Form_pg_amproc) GETSTRUCT(&members->members[i]->tuple);
 
-		note_types(check, proc->amproclefttype, proc->amprocrighttype);
+		add_types(check, proc->amproclefttype, proc->amprocrighttype);
 		if (!check_amproc_signature(proc->amproc, INT4OID, true, 2, 2,
 									proc->amproclefttype,
 									proc->amprocrighttype))
@@ -124,7 +124,7 @@ check_comparable(KiFamilyCheck *check, Oid left, Oid right)
 								 format_type_be(left), format_type_be(right)));
 }
 
-/* amvalidate */
+/* The amvalidate callback. */
 bool
 ki_validate_opclass(Oid opclass)
 {
@@ -147,8 +147,8 @@ ki_validate_opclass(Oid opclass)
 }
 
 /*
- * amadjustmembers.  An index cannot work without the members for its class's
- * own type, so those are tied to the class.  Any other may be dropped.
+ * The amadjustmembers callback.  An index cannot work without the members for
+ * its class's own type, so those are tied to the class.  Others may be dropped.
  */
 void
 ki_adjust_members(Oid family, Oid opclass, List *operators, List *functions)

@@ -45,7 +45,7 @@ typedef struct SharedJob
 	Oid heap;
 	Oid index;
 	bool concurrent;
-	bool unique;   /* a table rewrite does not check a unique index */
+	bool unique;   /* false during a table rewrite, even for a unique index */
 	int kilobytes; /* for each participant */
 	uint64 query_id;
 	WorkerReport reports[FLEXIBLE_ARRAY_MEMBER];
@@ -59,7 +59,10 @@ struct KiParallelBuild
 	Snapshot snapshot;
 };
 
-/* The number of runs is for the merging leader.  Participants pass -1. */
+/*
+ * Begins a spool on the shared sorts.  The leader, when it merges, passes the
+ * number of participants as "nruns".  A participant that scans passes -1.
+ */
 static KiSpool *
 begin_spool(shm_toc *toc, Relation heap, const KiIndex *index,
 			const IndexInfo *info, int kilobytes, int nruns)
@@ -90,6 +93,7 @@ participate(shm_toc *toc, Relation heap, const KiIndex *index, IndexInfo *info)
 	return totals;
 }
 
+/* The entry point of a parallel worker. */
 void
 ki_build_worker_main(dsm_segment *segment, shm_toc *toc)
 {
@@ -121,7 +125,7 @@ ki_build_worker_main(dsm_segment *segment, shm_toc *toc)
 	table_close(heap, heap_lock);
 }
 
-/* Sets up shared memory and fills "parts".  False if there is none to have. */
+/* Sets up shared memory and fills "parts".  Returns false if none is left. */
 static bool
 allocate_parts(ParallelContext *context, const Size *sizes, void **parts)
 {
@@ -141,7 +145,7 @@ allocate_parts(ParallelContext *context, const Size *sizes, void **parts)
 	return true;
 }
 
-/* Describes the job and starts workers on it.  Did any start? */
+/* Describes the job in shared memory.  Returns true if any worker started. */
 static bool
 launch_workers(KiParallelBuild *build, const IndexInfo *info)
 {
@@ -186,6 +190,7 @@ collect_reports(ParallelContext *context, KiSpoolTotals *totals)
 {
 	SharedJob *job = shm_toc_lookup(context->toc, PART_JOB, false);
 
+	Assert(!IsParallelWorker());
 	WaitForParallelWorkersToFinish(context);
 	for (int i = 0; i < context->nworkers_launched; i++)
 	{
@@ -248,6 +253,7 @@ ki_parallel_spool(KiParallelBuild *build, IndexInfo *info,
 void
 ki_parallel_end(KiParallelBuild *build)
 {
+	Assert(IsInParallelMode());
 	DestroyParallelContext(build->context);
 	ExitParallelMode();
 	if (build->snapshot != SnapshotAny)

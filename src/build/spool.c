@@ -22,16 +22,17 @@
 /* The sort of deleted rows gets this fraction of the memory. */
 #define DELETED_MEMORY_DIVISOR 32
 
+/* How many entries we take at a time from a sort in memory. */
 #define READ_AHEAD 32
 
-/* Most entries are no longer than this. */
+/* How much of an entry we prefetch.  Most are no longer than this. */
 #define PREFETCH_BYTES 48
 
 /* A sort, and the entries that have left it but not yet the spool. */
 typedef struct Stream
 {
 	Tuplesortstate *sort;
-	int batch; /* how many it lets us hold at once */
+	int batch; /* how many of its entries may be held at once */
 	int nready;
 	int next;
 	IndexTuple ready[READ_AHEAD];
@@ -44,13 +45,14 @@ struct KiSpool
 	bool parallel;
 	int64 entries;
 	Stream main;
-	Stream deleted; /* has no sort unless unique, or once it is drained */
+	Stream deleted; /* for unique indexes; its sort is NULL once drained */
 };
 
 /*
- * A private description of the index as the btree that would sort alike.  The
- * matching btree families bring sort support and abbreviated keys.  It shares only what
- * the relation cache leaves in place for as long as an index is open.
+ * Returns a private relcache entry that describes the index as a btree with the
+ * same order, because btree's families bring sort support and abbreviated keys.
+ * It is a shallow copy, and is safe because the fields that tuplesort reads
+ * stay in place for as long as the index is open.
  */
 static Relation
 describe_as_btree(Relation index)
@@ -105,6 +107,7 @@ ki_spool_begin(Relation heap, const KiIndex *index, const IndexInfo *info,
 	return spool;
 }
 
+/* The callback of the table scan.  "alive" is false for a deleted row. */
 static void
 spool_row(Relation rel, ItemPointer tid, Datum *values, bool *isnull,
 		  bool alive, void *state)
@@ -158,7 +161,7 @@ ki_spool_sort(KiSpool *spool)
 	if (spool->deleted.sort != NULL)
 		sort_stream(spool, &spool->deleted);
 
-	/* A worker that got no rows has not looked yet. */
+	/* A worker that was given no rows has not checked for a cancel yet. */
 	CHECK_FOR_INTERRUPTS();
 }
 
@@ -171,6 +174,8 @@ read_batch(Stream *stream)
 {
 	int count;
 
+	Assert(stream->next == stream->nready);
+	Assert(stream->batch >= 1 && stream->batch <= READ_AHEAD);
 	for (count = 0; count < stream->batch; count++)
 	{
 		IndexTuple entry = tuplesort_getindextuple(stream->sort, true);

@@ -84,7 +84,10 @@ ki_writer_begin(Relation index, ForkNumber fork)
 	return writer;
 }
 
-/* A logged fork is synced at the end, and the others by the checkpointer. */
+/*
+ * Writes one page, filling any gap before it with zeros.  We sync a logged fork
+ * ourselves at the end, and leave any other to the checkpointer.
+ */
 static void
 write_block(KiWriter *writer, BlockNumber block, Page page)
 {
@@ -121,6 +124,7 @@ ki_writer_get_page(KiWriter *writer)
 void
 ki_writer_put_page(KiWriter *writer, BlockNumber block, Page page)
 {
+	Assert(writer->npages < BATCH_PAGES);
 	Assert(page == writer->pages[writer->npages]);
 	writer->blocks[writer->npages++] = block;
 }
@@ -130,7 +134,11 @@ ki_writer_end(KiWriter *writer)
 {
 	write_batch(writer);
 
-	/* A checkpoint may have passed our records without seeing the pages. */
+	/*
+	 * A checkpoint since our WAL records cannot have flushed these pages, which
+	 * bypassed shared buffers.  Recovery would start after the records, so the
+	 * file must be on disk before we commit.
+	 */
 	if (writer->logged)
 		smgrimmedsync(RelationGetSmgr(writer->index), writer->fork);
 	pfree(writer->zeros);
@@ -161,7 +169,7 @@ ki_plan_build_workers(Relation heap, Relation index, const IndexInfo *info)
 #if PG_VERSION_NUM >= 170000
 	return info->ii_ParallelWorkers;
 #else
-	/* Planning may run index expressions, which a truncation must not. */
+	/* Planning may evaluate index expressions, which TRUNCATE must avoid. */
 	if (RelationGetNumberOfBlocks(heap) == 0)
 		return 0;
 	return plan_create_index_workers(RelationGetRelid(heap),
