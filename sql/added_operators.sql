@@ -64,7 +64,7 @@ SELECT * FROM pg_temp.check_scan('SELECT * FROM t WHERE id = 7', 't_id.*Index Co
 
 -- Once our family has the operator too, the killidx takes them back.
 ALTER OPERATOR FAMILY integer_ops USING killidx
-    ADD OPERATOR 3 = (int4, ticket), FUNCTION 1 ticket_cmp(int4, ticket);
+    ADD OPERATOR 3 = (int4, ticket), FUNCTION 1 (int4, ticket) ticket_cmp(int4, ticket);
 SELECT * FROM pg_temp.check_scan($$SELECT * FROM t WHERE id = '7'::ticket$$, 't_id.*Index Cond');
 
 -- Of two btree families with our ordering, the one with our operators is used.

@@ -74,7 +74,7 @@ CREATE INDEX ON guards.childless USING killidx ((w::guards.word));
 \connect
 CREATE TABLE guards.copy (LIKE guards.early INCLUDING INDEXES);
 \connect
-CREATE TABLE guards.copy (LIKE guards.early INCLUDING INDEXES) PARTITION BY LIST (w text_ops);
+CREATE TABLE guards.copy (LIKE guards.early_parent INCLUDING INDEXES) PARTITION BY LIST (w text_ops);
 \connect
 CREATE TABLE guards.fresh (w guards.word, EXCLUDE USING killidx (w WITH =));
 \connect
