@@ -114,11 +114,12 @@ DO $$ BEGIN
 END $$;
 SELECT min(id), count(*), pg_temp.pages('queue_id') <= 10 AS few_pages FROM queue;
 
--- The planner's probe for the lowest live value cleans too, with no query run.
+-- The planner's probe for the lowest live value cleans a little each time, with no query run.
 RESET ALL;
 CREATE TEMP TABLE probed AS SELECT generate_series(1, 60000) AS id;
 CREATE INDEX probed_id ON probed USING killidx (id);
 ANALYZE probed;
 DELETE FROM probed WHERE id <= 50000;
-SELECT pg_temp.plan('SELECT * FROM probed WHERE id < 10') <> '' AS planned;
+SELECT bool_and(pg_temp.plan('SELECT * FROM probed WHERE id < ' || n) <> '') AS planned
+FROM generate_series(1, 100) n;
 SELECT entries, leaf_pages < 35 AS merged FROM killidx_stats('probed_id');

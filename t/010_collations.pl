@@ -39,4 +39,30 @@ $db->attempt('TRUNCATE t; CREATE UNIQUE INDEX ON t USING killidx (s)');
 (undef, $error) = $db->attempt("INSERT INTO t (s) VALUES ('ab'), ('AB')");
 like($error, qr/duplicate key value/, 'uniqueness follows the collation');
 
+# Editing the catalog stands in for an upgrade of the library behind a collation.
+$db->attempt(
+	q{
+	CREATE COLLATION drifting (provider = icu, locale = 'und');
+	CREATE TABLE words AS SELECT n::text COLLATE drifting AS word FROM generate_series(1, 20000) n;
+	CREATE INDEX words_word ON words USING killidx (word)});
+my $locale = sql(
+	$db, q{SELECT attname FROM pg_attribute
+	WHERE attrelid = 'pg_collation'::regclass AND attname ~ '^coll(icu)?locale$'});
+sql($db, "UPDATE pg_collation SET $locale = 'und-u-kn' WHERE collname = 'drifting'");
+
+$db = session($node);
+my $names_collation = qr/is damaged.*order of collation "drifting" has changed/s;
+for my $order (qw(ASC DESC))
+{
+	my ($count, $errors) = $db->attempt(
+		using('index') . "SELECT count(*) FROM (SELECT word FROM words ORDER BY word $order OFFSET 0) w");
+
+	like($errors || $count, qr/$names_collation|\A20000\z/,
+		"$order: a scan names the collation, or else loses no row");
+}
+(undef, $error) = $db->attempt(q{SELECT killidx_verify('words_word')});
+like($error, $names_collation, 'killidx_verify names it');
+sql($db, 'REINDEX INDEX words_word');
+verifies($db, 'words_word', 'REINDEX repairs the index');
+
 done_testing();

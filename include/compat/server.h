@@ -7,6 +7,7 @@
 
 #include "access/genam.h"
 #include "access/relscan.h"
+#include "access/xlog.h"
 #include "access/xlogreader.h"
 #include "storage/bufmgr.h"
 #include "utils/rel.h"
@@ -37,6 +38,16 @@ extern void ki_resolve_snapshot_conflict(XLogReaderState *record, uint64 xid,
 extern void ki_count_search(IndexScanDesc scan);
 extern void *ki_parallel_scan_area(IndexScanDesc scan);
 extern void ki_vacuum_delay_point(void);
+
+/*
+ * Up to 15.5 and 16.1, a subtransaction on a standby does not know that its
+ * transaction started in recovery.
+ */
+static inline bool
+ki_scan_is_on_standby(IndexScanDesc scan)
+{
+	return scan->xactStartedInRecovery || RecoveryInProgress();
+}
 
 /* Supports old_snapshot_threshold on the servers that have it. */
 static inline void

@@ -79,6 +79,15 @@ ki_tid_block(KiTid tid)
 }
 
 static inline ItemPointerData
+ki_tid_pointer(KiTid tid)
+{
+	ItemPointerData pointer;
+
+	ItemPointerSet(&pointer, ki_tid_block(tid), (OffsetNumber) tid);
+	return pointer;
+}
+
+static inline ItemPointerData
 ki_tid_unmarked(const ItemPointerData *tid)
 {
 	ItemPointerData result = *tid;

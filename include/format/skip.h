@@ -8,5 +8,7 @@
 #include "format/entry.h"
 
 extern uint16 ki_skippable_marks(Page leaf, KiSnapshot *snap);
+extern uint16 ki_skippable_new_marks(const KiHorizon *horizon,
+									 KiSnapshot *snap);
 
 #endif /* KILLIDX_FORMAT_SKIP_H */

@@ -5,6 +5,8 @@
 #ifndef KILLIDX_HEAP_CHAIN_H
 #define KILLIDX_HEAP_CHAIN_H
 
+#include "access/heapam.h"
+
 #include "base/budget.h"
 #include "format/entry.h"
 
@@ -35,6 +37,13 @@ typedef struct KiNewDeleters
 /* For ki_check_candidates: go on however many blocks yield nothing. */
 #define KI_NO_MISS_LIMIT INT_MAX
 
+/* Where the executor keeps its pin on the heap page that a scan last fetched. */
+static inline Buffer *
+ki_executor_heap_pin(IndexScanDesc desc)
+{
+	return &((IndexFetchHeapData *) desc->xs_heapfetch)->xs_cbuf;
+}
+
 extern bool ki_chain_is_deleted(Relation heap, Buffer buffer,
 								OffsetNumber offset);
 extern bool ki_row_is_deleted(Relation heap, KiTid tid);
@@ -44,7 +53,7 @@ extern void ki_sort_candidates(KiCandidate *candidates, int count);
 extern const KiCandidate *ki_find_candidate(const KiCandidate *sorted,
 											int count, KiTid tid);
 extern void ki_check_candidates(Relation heap, KiCandidate *sorted, int count,
-								KiBudget *budget, int miss_limit);
+								Buffer *map, KiBudget *budget, int miss_limit);
 extern KiNewDeleters ki_new_deleters(const KiCandidate *candidates, int count);
 
 #endif /* KILLIDX_HEAP_CHAIN_H */

@@ -26,13 +26,4 @@ extern bool ki_row_has_values(const KiRow *row, Page leaf, KiItem entry);
 extern ItemPointer ki_find_tid(const KiIndex *index, Page leaf,
 							   const KiKey *key, OffsetNumber *offset);
 
-static inline ItemPointerData
-ki_tid_pointer(KiTid tid)
-{
-	ItemPointerData pointer;
-
-	ItemPointerSet(&pointer, ki_tid_block(tid), (OffsetNumber) tid);
-	return pointer;
-}
-
 #endif /* KILLIDX_INSPECT_ROW_H */

@@ -1,6 +1,6 @@
 /*
  * batch.h
- *	  The life of a scan's batches.
+ *	  Fills and empties a scan's batches.
  */
 #ifndef KILLIDX_SCAN_BATCH_H
 #define KILLIDX_SCAN_BATCH_H
@@ -10,7 +10,6 @@
 extern KiBatch *ki_batch_init(KiBatch *batch, MemoryContext context);
 extern void ki_batch_end(KiBatch *batch);
 extern void ki_batch_empty(KiBatch *batch);
-extern void ki_finish_batch(KiScan *scan);
 extern bool ki_fill_batch(KiScan *scan, bool backward);
 
 #endif /* KILLIDX_SCAN_BATCH_H */

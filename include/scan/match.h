@@ -16,6 +16,9 @@ typedef enum KiMatch
 
 extern void ki_extend_to_edge(const KiConditions *conditions, KiKey *key,
 							  int side);
+extern bool ki_find_range_end(const KiConditions *conditions,
+							  const KiKey *from, bool backward,
+							  bool one_run_only, KiKey *end);
 extern KiMatch ki_match_rules(const KiConditions *conditions,
 							  BlockNumber block, IndexTuple entry,
 							  bool backward, KiKey *key);

@@ -22,7 +22,7 @@ typedef enum KiCursorState
 	KI_CURSOR_END
 } KiCursorState;
 
-/* The way to try first.  If it fails, we descend. */
+/* How to get to the next leaf.  If a link turns out to be stale, we descend. */
 typedef enum KiRoute
 {
 	KI_ROUTE_DESCEND,
@@ -31,13 +31,14 @@ typedef enum KiRoute
 	KI_ROUTE_SIBLING
 } KiRoute;
 
-/* Where the next batch begins.  It holds no pointers. */
+/* Where the next batch begins.  It holds no pointers, so workers can share it. */
 typedef struct KiCursor
 {
 	KiCursorState state;
 	KiRoute route;
-	KiLink leaf;	/* last read */
-	KiLink sibling; /* going backward, only the block is known */
+	KiLink leaf;			/* last read */
+	KiLink sibling;			/* going backward, only the block is known */
+	OffsetNumber last_read; /* on that leaf, if the route leads back there */
 	KiPosition position;
 } KiCursor;
 
@@ -47,7 +48,7 @@ typedef struct KiBatchItem
 	uint16 offset; /* on the leaf, with the flags below */
 } KiBatchItem;
 
-#define KI_ITEM_CANDIDATE 0x8000  /* the executor found its row dead */
+#define KI_ITEM_CANDIDATE 0x8000  /* its row was seen to be deleted */
 #define KI_ITEM_CHECK_HEAP 0x4000 /* the visibility map cannot be trusted */
 #define KI_ITEM_FLAGS (KI_ITEM_CANDIDATE | KI_ITEM_CHECK_HEAP)
 
@@ -71,12 +72,28 @@ typedef struct KiBatch
 	Buffer pin; /* keeps VACUUM from freeing the TIDs, where that matters */
 
 	bool has_retired; /* the snapshot is too old to skip the leaf's marks */
-	int ncandidates;
-	bool sample_hit; /* candidate all that has been handed out */
+	bool has_candidates;
+	bool sample_hit; /* a sample was deleted: check all that was handed out */
 
 	KiPosition first; /* of item 0, for turning round */
 	KiCursor cursor;
 } KiBatch;
+
+/* What a scan keeps for the sake of upkeep: see upkeep.c. */
+typedef struct KiUpkeep
+{
+	bool allowed;	   /* may this scan change the index at all? */
+	bool is_planner;   /* it is the planner's look at a column's extremes */
+	bool checks_ahead; /* most rows of the last batch were deleted */
+	int sample_at;	   /* the next item to sample */
+	int sample_interval;
+	BlockNumber nearly_empty_leaf; /* the last such that it read, or zero */
+
+	/* For bitmap scans */
+	BlockNumber
+		paid_up_to; /* heap blocks below this have earned their credit */
+	bool defers;	/* batches go to deferred.c; VACUUM is held off */
+} KiUpkeep;
 
 typedef struct KiScan
 {
@@ -85,7 +102,7 @@ typedef struct KiScan
 	MemoryContext context;
 	KiBatch *batch;
 
-	/* The mark is in "saved_batch" if saved_is_aside, or else in "batch". */
+	/* The saved position is in "saved_batch" if it is aside, or else in "batch". */
 	bool has_saved;
 	bool saved_is_aside;
 	int saved_item;
@@ -94,25 +111,39 @@ typedef struct KiScan
 	/* These are set when the first batch is read. */
 	bool ready;
 	bool is_bitmap;
-	bool may_tidy;
 	bool keeps_pin;
+	bool distrusts_map; /* it is an index-only scan that began on a standby */
+	Buffer map_buffer; /* which then has a page of the visibility map pinned */
 	KiSnapshot snap;
 
 	/* What the scan has learnt since it began. */
 	int batch_limit;
 	bool seeks_far;		  /* the sibling was no use for the last seek */
 	int summaries_barred; /* leaves to go until we try summaries again */
-	bool tidy_ahead;	  /* the last batch was mostly dead wood */
-	int sample_at;		  /* the next item to sample */
-	int sample_interval;
+	int leaves_locked;	  /* by a serializable scan, as it skipped them */
 	bool is_long; /* it has used up a batch, and so is worth prefetching for */
 	uint64 steps;
+	KiUpkeep upkeep;
 	KiPrefetcher prefetcher;
 
+	/* The fields from here on are not zeroed when the scan begins. */
 	KiTreeCache cache;
 	KiConditions conditions;
 	KiTidier tidier;
-	KiBatch first_batch; /* a second is made only for a mark */
+	KiBatch first_batch; /* a second is made only for a saved position */
 } KiScan;
+
+static inline BlockNumber
+ki_item_block(const KiBatch *batch, int item)
+{
+	return ItemPointerGetBlockNumberNoCheck(&batch->items[item].tid);
+}
+
+static inline void
+ki_flag_candidate(KiBatch *batch, int item)
+{
+	batch->items[item].offset |= KI_ITEM_CANDIDATE;
+	batch->has_candidates = true;
+}
 
 #endif /* KILLIDX_SCAN_STATE_H */

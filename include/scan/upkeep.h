@@ -1,16 +1,25 @@
 /*
  * upkeep.h
- *	  Finds out which of a batch's rows are gone, and has the leaf tidied.
+ *	  Decides what a scan does for the sake of later scans, and pays for it.
  */
 #ifndef KILLIDX_SCAN_UPKEEP_H
 #define KILLIDX_SCAN_UPKEEP_H
 
 #include "scan/state.h"
 
-extern void ki_restart_sampling(KiScan *scan);
-extern void ki_note_prior_item(KiScan *scan);
-extern bool ki_batch_needs_check(KiScan *scan);
-extern void ki_tidy_ahead(KiScan *scan, bool check_all);
-extern void ki_tidy_behind(KiScan *scan);
+/* What is to be done to a leaf before its batch is handed out. */
+typedef enum KiLeafWork
+{
+	KI_WORK_NONE,
+	KI_WORK_TIDY, /* kill or remove what is marked already */
+	KI_WORK_CHECK /* ask the heap about the whole batch too */
+} KiLeafWork;
+
+extern void ki_upkeep_begin(KiScan *scan);
+extern KiLeafWork ki_plan_upkeep(KiScan *scan, Page leaf);
+extern void ki_upkeep_ahead(KiScan *scan, KiLeafWork work);
+extern void ki_upkeep_behind(KiScan *scan, bool scan_is_ending);
+extern bool ki_wants_removal(KiScan *scan, Page page);
+extern bool ki_upkeep_is_safe(const KiScan *scan);
 
 #endif /* KILLIDX_SCAN_UPKEEP_H */

@@ -16,6 +16,9 @@ typedef struct KiCandidates
 
 extern void ki_add_candidate(KiCandidates *candidates, const KiIndex *index,
 							 Page page, KiItem entry, KiSpot spot);
+extern void ki_find_candidates(KiCandidates *found, const KiIndex *index,
+							   Page page, const KiCandidate *sorted,
+							   int count);
 extern bool ki_is_all_visible(KiTidier *tidier, BlockNumber block);
 extern bool ki_sample_row(KiTidier *tidier, ItemPointerData tid);
 extern void ki_collect_candidates(KiCandidates *candidates, KiTidier *tidier,

@@ -16,6 +16,7 @@
 #define KI_TIDY_THOROUGH 0x01 /* remove dead entries even if there are few */
 #define KI_TIDY_GUESSING 0x02 /* stop asking the heap if that finds nothing */
 #define KI_TIDY_CHECKED 0x04  /* the caller has asked the heap already */
+#define KI_TIDY_USE_MAP 0x08  /* some candidates may be on all-visible pages */
 
 /* What tidying has achieved. */
 typedef struct KiTidyTotals

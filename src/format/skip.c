@@ -58,3 +58,14 @@ ki_skippable_marks(Page leaf, KiSnapshot *snap)
 		return KI_MARK_BITS;
 	return marks;
 }
+
+/*
+ * The same for marks that the snapshot's own scan has just found to be deserved,
+ * and whose deleters the horizon covers.  Those dead marks did take account of
+ * this snapshot.
+ */
+uint16
+ki_skippable_new_marks(const KiHorizon *horizon, KiSnapshot *snap)
+{
+	return ki_horizon_is_past(horizon, snap) ? KI_MARK_BITS : KI_MARK_DEAD;
+}

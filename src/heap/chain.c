@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "access/heapam.h"
+#include "access/visibilitymap.h"
 #include "miscadmin.h"
 #include "storage/procarray.h"
 #include "utils/snapmgr.h"
@@ -215,14 +216,16 @@ check_candidate(Relation heap, Buffer buffer, GlobalVisState *visibility,
 /*
  * Fills in the marks that each candidate deserves, as far as the settings
  * allow, and reads each heap block once.  It stops when the budget is spent, or
- * after "miss_limit" blocks in a row in which it found nothing.
+ * after "miss_limit" blocks in a row in which it found nothing.  Unless "map" is
+ * NULL, it passes over all-visible blocks, and leaves a page of the visibility
+ * map pinned there.
  *
  * The answers are about the rows that the entries were made for only as long as
  * VACUUM cannot free their TIDs.  The caller sees to that by keeping their leaf
  * locked, or with ki_try_hold_off_vacuum.
  */
 void
-ki_check_candidates(Relation heap, KiCandidate *sorted, int count,
+ki_check_candidates(Relation heap, KiCandidate *sorted, int count, Buffer *map,
 					KiBudget *budget, int miss_limit)
 {
 	GlobalVisState *visibility = GlobalVisTestFor(heap);
@@ -241,6 +244,11 @@ ki_check_candidates(Relation heap, KiCandidate *sorted, int count,
 		Buffer buffer;
 
 		CHECK_FOR_INTERRUPTS();
+		if (map != NULL && VM_ALL_VISIBLE(heap, block, map))
+		{
+			i++;
+			continue;
+		}
 		ki_budget_spend(budget, 1);
 		misses++;
 		buffer = ReadBuffer(heap, block);

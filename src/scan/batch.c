@@ -1,10 +1,10 @@
 /*
  * batch.c
- *	  The life of a scan's batches.
+ *	  Fills and empties a scan's batches.
  */
 #include "postgres.h"
 
-#include "access/xlog.h"
+#include "access/visibilitymap.h"
 #include "miscadmin.h"
 #include "utils/snapmgr.h"
 
@@ -13,7 +13,6 @@
 #include "scan/parallel.h"
 #include "scan/upkeep.h"
 #include "scan/walk.h"
-#include "tidy/candidates.h"
 
 #define INITIAL_CAPACITY 32
 
@@ -47,6 +46,7 @@ ki_batch_empty(KiBatch *batch)
 	unpin(batch);
 	batch->count = batch->checkpoint = 0;
 	batch->current = -1;
+	batch->has_candidates = batch->sample_hit = false;
 }
 
 void
@@ -58,14 +58,6 @@ ki_batch_end(KiBatch *batch)
 	pfree(batch->items);
 }
 
-/* Acts on what was learnt while the batch was handed out. */
-void
-ki_finish_batch(KiScan *scan)
-{
-	if (scan->batch->ncandidates > 0 || scan->batch->sample_hit)
-		ki_tidy_behind(scan);
-}
-
 /* The server fills in these parts of the scan only after it has begun. */
 static void
 get_ready(KiScan *scan)
@@ -73,7 +65,10 @@ get_ready(KiScan *scan)
 	IndexScanDesc desc = scan->desc;
 
 	scan->ready = true;
-	scan->may_tidy = !desc->xactStartedInRecovery;
+	scan->distrusts_map = desc->xs_want_itup &&
+						  IsMVCCSnapshot(desc->xs_snapshot) &&
+						  ki_scan_is_on_standby(desc);
+	ki_upkeep_begin(scan);
 	scan->snap = ki_wrap_snapshot(desc->xs_snapshot);
 	if (!scan->is_bitmap)
 	{
@@ -103,44 +98,36 @@ flag_doubtful_items(KiScan *scan)
 
 	for (int i = 0; i < batch->count; i++)
 	{
-		if (!ki_is_all_visible(&scan->tidier, ItemPointerGetBlockNumber(
-												  &batch->items[i].tid)))
+		if (!VM_ALL_VISIBLE(scan->tidier.heap, ki_item_block(batch, i),
+							&scan->map_buffer))
 			batch->items[i].offset |= KI_ITEM_CHECK_HEAP;
 	}
 }
 
-/* Takes over a leaf that was just read, and leaves it at most pinned. */
+/* Unlocks the leaf that was just read, and does the upkeep that it needs. */
 static void
-settle_leaf(KiScan *scan, Buffer buffer)
+leave_leaf(KiScan *scan, Buffer buffer)
 {
 	KiBatch *batch = scan->batch;
-	bool needs_tidying = false;
-	bool check_all = false;
+	Relation rel = scan->index->rel;
+	KiLeafWork work = ki_plan_upkeep(scan, BufferGetPage(buffer));
 
-	if (scan->may_tidy)
-	{
-		ki_plan_follow_up(&scan->tidier.follow_up,
-						  ki_follow_up_due(&scan->tidier,
-										   BufferGetPage(buffer)),
-						  scan->index, BufferGetPage(buffer));
-		needs_tidying =
-			ki_leaf_needs_tidying(&scan->tidier, BufferGetPage(buffer));
-		check_all = ki_batch_needs_check(scan);
-	}
-	else if (scan->desc->xs_want_itup &&
-			 IsMVCCSnapshot(scan->desc->xs_snapshot))
+	if (scan->distrusts_map)
 		flag_doubtful_items(scan);
 	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
 	batch->pin = buffer;
 	if (batch->count > 0)
 		ki_last_leaf_read =
-			(KiLeafId){scan->index->rel->rd_index->indrelid,
-					   RelationGetRelid(scan->index->rel), batch->leaf.block};
+			(KiLeafId){rel->rd_index->indrelid, RelationGetRelid(rel),
+					   batch->leaf.block};
 
-	if (needs_tidying || check_all)
-		ki_tidy_ahead(scan, check_all);
+	if (work != KI_WORK_NONE)
+		ki_upkeep_ahead(scan, work);
 	if (!scan->keeps_pin || batch->count == 0)
 		unpin(batch);
+	if (scan->tidier.follow_up.kind != KI_FOLLOW_UP_NONE &&
+		ki_upkeep_is_safe(scan))
+		ki_tidy_follow_up(&scan->tidier);
 }
 
 /* Returns false if there are no more leaves.  The batch may stay empty. */
@@ -160,8 +147,7 @@ read_one_leaf(KiScan *scan)
 		ki_return_shared_cursor(scan->desc, cursor);
 
 	if (BufferIsValid(buffer))
-		settle_leaf(scan, buffer);
-	ki_tidy_follow_up(&scan->tidier);
+		leave_leaf(scan, buffer);
 	return BufferIsValid(buffer);
 }
 
@@ -179,15 +165,21 @@ ki_fill_batch(KiScan *scan, bool backward)
 	if (unlikely(scan->desc->xs_want_itup && batch->tuples == NULL))
 		make_room_for_tuples(batch, scan->context);
 
+	Assert(batch->count == 0 && !BufferIsValid(batch->pin));
 	batch->backward = backward;
-	while (!scan->conditions.impossible && read_one_leaf(scan))
+	while (batch->count == 0 && !scan->conditions.impossible &&
+		   read_one_leaf(scan))
 	{
 		if (batch->cursor.route == KI_ROUTE_SAME_LEAF || batch->count > 0)
 			scan->batch_limit =
 				Min(scan->batch_limit * BATCH_GROWTH, KI_MAX_LEAF_TIDS);
-		if (batch->count > 0)
-			return true;
 	}
+
+	/* A bitmap scan does not return to the executor until it has read all. */
+	if (BufferIsValid(scan->tidier.map_buffer) && !scan->is_bitmap)
+		ki_tidier_unpin(&scan->tidier);
+	if (batch->count > 0)
+		return true;
 	ki_cursor_reset(&batch->cursor);
 	scan->steps = 0;
 	return false;

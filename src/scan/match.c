@@ -54,6 +54,29 @@ ki_extend_to_edge(const KiConditions *conditions, KiKey *key, int side)
 	key->tid = tid_at(inclusive ? side : !side);
 }
 
+/*
+ * Sets *end to the far side of the matches that have the same array elements as
+ * "from".  With "one_run_only" they also have the same values in the columns
+ * that a skip scan steps through.  Returns false if "from" lacks such a column.
+ */
+bool
+ki_find_range_end(const KiConditions *conditions, const KiKey *from,
+				  bool backward, bool one_run_only, KiKey *end)
+{
+	int nfixed = one_run_only ? conditions->nrules - 1 : 0;
+
+	while (nfixed < conditions->nrules &&
+		   conditions->rules[nfixed].nvalues > 0)
+		nfixed++;
+	if (from->nterms < nfixed)
+		return false;
+
+	memcpy(end->terms, from->terms, nfixed * sizeof(KiTerm));
+	end->nterms = nfixed;
+	ki_extend_to_edge(conditions, end, backward ? KI_LOW : KI_HIGH);
+	return true;
+}
+
 typedef struct Matcher
 {
 	const KiConditions *conditions;

@@ -64,6 +64,7 @@ ki_take_shared_cursor(IndexScanDesc desc, KiCursor *cursor)
 {
 	SharedScan *shared = ki_parallel_scan_area(desc);
 
+	AssertNoPageLocked();
 	while (!try_take(shared))
 		ConditionVariableSleep(&shared->returned, PG_WAIT_EXTENSION);
 	ConditionVariableCancelSleep();

@@ -277,6 +277,7 @@ position_beyond(const Reader *reader, OffsetNumber offset, KiCursorState state)
 	KiItem entry = ki_item(reader->index, reader->page, offset);
 
 	cursor->state = state;
+	cursor->last_read = offset;
 	ki_position_set(&cursor->position, reader->page, entry.tuple,
 					reader->index->nkeys,
 					reader->backward ? ki_tid_number(&entry.tuple->t_tid) :
@@ -341,6 +342,25 @@ count_skipped(const Reader *reader)
 }
 
 /*
+ * Nothing on the leaf is to be returned.  With arrays or skipped columns, its
+ * last entry still tells where the scan must go next.
+ */
+static void
+pass_skipped_leaf(Reader *reader, KiKey *key)
+{
+	if (reader->conditions->one_run || reader->low >= reader->high)
+	{
+		reader->low = reader->high;
+		return;
+	}
+	if (reader->backward)
+		reader->high = reader->low + 1;
+	else
+		reader->low = reader->high - 1;
+	copy_runs(reader, key);
+}
+
+/*
  * Fills the scan's empty batch from a locked leaf, beginning at the spot of
  * "key", which may be overwritten.  The batch may stay empty.  The cursor's
  * route comes back as either the same leaf or its sibling.
@@ -359,10 +379,12 @@ ki_read_leaf(KiScan *scan, Page page, KiSpot start, KiKey *key)
 					 .skipped_marks = ki_skippable_marks(page, &scan->snap),
 					 .limit = scan->batch_limit};
 
+	AssertPageLocked(page);
+	Assert(batch->count == 0 && ki_page_is_leaf(page));
 	batch->has_retired = count_skipped(&reader) < ki_tail(page)->kpt_marked;
 	find_span(&reader);
 	if (count_skipped(&reader) == ki_page_count(page))
-		reader.low = reader.high;
+		pass_skipped_leaf(&reader, key);
 	else if (scan->conditions.one_run)
 		copy_entries(&reader, reader.backward ? reader.low : reader.high);
 	else

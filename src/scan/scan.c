@@ -4,10 +4,9 @@
  */
 #include "postgres.h"
 
-#include "access/table.h"
-
 #include "format/meta.h"
 #include "scan/batch.h"
+#include "scan/sample.h"
 #include "scan/scan.h"
 #include "scan/upkeep.h"
 #include "scan/walk.h"
@@ -50,14 +49,14 @@ ki_rescan(IndexScanDesc desc, ScanKey keys, int nkeys, ScanKey orderbys,
 {
 	KiScan *scan = desc->opaque;
 
-	ki_finish_batch(scan);
+	ki_upkeep_behind(scan, false);
 	forget_saved_position(scan);
 	ki_batch_empty(scan->batch);
 	ki_cursor_reset(&scan->batch->cursor);
 	ki_restart_sampling(scan);
 	scan->batch_limit =
 		desc->parallel_scan != NULL ? KI_MAX_LEAF_TIDS : FIRST_BATCH_LIMIT;
-	scan->summaries_barred = 0;
+	scan->summaries_barred = scan->leaves_locked = 0;
 	scan->is_long = false;
 	scan->steps = 0;
 
@@ -71,7 +70,7 @@ ki_end_scan(IndexScanDesc desc)
 {
 	KiScan *scan = desc->opaque;
 
-	ki_finish_batch(scan);
+	ki_upkeep_behind(scan, true);
 	ki_batch_end(scan->batch);
 	if (scan->saved_batch != NULL)
 	{
@@ -79,7 +78,9 @@ ki_end_scan(IndexScanDesc desc)
 		pfree(scan->batch == &scan->first_batch ? scan->saved_batch :
 												  scan->batch);
 	}
-	ki_tidier_unpin(&scan->tidier);
+	Assert(!BufferIsValid(scan->tidier.map_buffer));
+	if (BufferIsValid(scan->map_buffer))
+		ReleaseBuffer(scan->map_buffer);
 	ki_conditions_free(&scan->conditions);
 	ki_cache_free(&scan->cache);
 	pfree(scan->index);
@@ -96,12 +97,15 @@ swap_batches(KiScan *scan)
 	scan->saved_is_aside = !scan->saved_is_aside;
 }
 
-/* A batch with the mark in it is kept whole, with its pin and its cursor. */
+/*
+ * Finishes with the batch.  If the saved position is in it, it is kept whole,
+ * with its pin and its cursor.
+ */
 static void
 put_batch_away(KiScan *scan)
 {
-	ki_finish_batch(scan);
-	scan->sample_at -= scan->batch->count;
+	ki_upkeep_behind(scan, false);
+	scan->upkeep.sample_at -= scan->batch->count;
 	if (scan->has_saved && !scan->saved_is_aside)
 	{
 		if (scan->saved_batch == NULL)
@@ -132,6 +136,7 @@ next_batch(KiScan *scan, bool backward)
 		cursor->state = KI_CURSOR_AT;
 		cursor->route = KI_ROUTE_SAME_LEAF;
 		cursor->leaf = old->leaf;
+		cursor->last_read = InvalidOffsetNumber;
 		ki_position_copy(&cursor->position, &old->first);
 		cursor->position.tid += !backward;
 		scan->steps = 0;
@@ -165,8 +170,9 @@ hand_out(IndexScanDesc desc, const KiBatch *batch, int number)
 	return true;
 }
 
+/* False if a standby's index-only scan has a TID whose row it may not see. */
 static bool
-current_item_stands(KiScan *scan)
+current_item_is_valid(KiScan *scan)
 {
 	const KiBatchItem *item = &scan->batch->items[scan->batch->current];
 
@@ -175,15 +181,15 @@ current_item_stands(KiScan *scan)
 							 scan->desc->xs_snapshot);
 }
 
-/* Says how far the batch can be handed out before we need to look up again. */
+/* Sets how far ki_get_tuple can hand out items with no sampling or prefetching. */
 static void
 set_checkpoint(KiScan *scan)
 {
 	KiBatch *batch = scan->batch;
-	int checkpoint = Min(batch->count, scan->sample_at + 1);
+	int checkpoint = Min(batch->count, scan->upkeep.sample_at + 1);
 
 	if (batch->tuples != NULL)
-		batch->checkpoint = scan->may_tidy ? checkpoint : 0;
+		batch->checkpoint = scan->distrusts_map ? 0 : checkpoint;
 	else if (scan->is_long && ki_prefetch(scan))
 		batch->checkpoint =
 			Min(checkpoint, batch->current + KI_PREFETCH_STRIDE);
@@ -192,7 +198,7 @@ set_checkpoint(KiScan *scan)
 }
 
 static pg_noinline bool
-get_tuple_with_care(KiScan *scan, bool backward)
+get_tuple_slowly(KiScan *scan, bool backward)
 {
 	KiBatch *batch = scan->batch;
 
@@ -202,7 +208,7 @@ get_tuple_with_care(KiScan *scan, bool backward)
 	{
 		if (!step(scan, backward))
 			return false;
-	} while (!current_item_stands(scan));
+	} while (!current_item_is_valid(scan));
 
 	batch = scan->batch;
 	set_checkpoint(scan);
@@ -219,32 +225,7 @@ ki_get_tuple(IndexScanDesc desc, ScanDirection direction)
 	if (likely(batch->current + 1 < batch->checkpoint &&
 			   backward == batch->backward && !desc->kill_prior_tuple))
 		return hand_out(desc, batch, ++batch->current);
-	return get_tuple_with_care(scan, backward);
-}
-
-/* The executor has locked the table, but does not pass it to a bitmap scan. */
-int64
-ki_get_bitmap(IndexScanDesc desc, TIDBitmap *bitmap)
-{
-	KiScan *scan = desc->opaque;
-	KiBatch *batch = scan->batch;
-	ItemPointerData tids[KI_MAX_LEAF_TIDS];
-	int64 total = 0;
-
-	scan->is_bitmap = true;
-	scan->batch_limit = KI_MAX_LEAF_TIDS;
-	scan->tidier.heap =
-		table_open(desc->indexRelation->rd_index->indrelid, NoLock);
-	while (ki_fill_batch(scan, false))
-	{
-		for (int i = 0; i < batch->count; i++)
-			tids[i] = batch->items[i].tid;
-		tbm_add_tuples(bitmap, tids, batch->count, false);
-		total += batch->count;
-		ki_batch_empty(batch);
-	}
-	table_close(scan->tidier.heap, NoLock);
-	return total;
+	return get_tuple_slowly(scan, backward);
 }
 
 void
@@ -264,7 +245,7 @@ ki_restore_position(IndexScanDesc desc)
 
 	if (scan->saved_is_aside)
 	{
-		ki_finish_batch(scan);
+		ki_upkeep_behind(scan, false);
 		ki_batch_empty(scan->batch);
 		swap_batches(scan);
 		scan->steps = 0;

@@ -1,359 +1,282 @@
 /*
  * upkeep.c
- *	  Finds out which of a batch's rows are gone, and has the leaf tidied.
+ *	  Decides what a scan does for the sake of later scans, and pays for it.
  *
- * The executor reports the rows that are dead to everyone, except to bitmap
- * scans.  It never reports those that could be retired.  Samples make up for
- * both.  All of this only names candidates: the heap is asked again with the leaf
- * locked, so it does not matter what has become of the TIDs since.
+ * All of it is optional, and comes out of one budget (base/budget.h).  A scan
+ * earns credit for each leaf that it reads, and for each heap page that it has
+ * to fetch or is spared fetching.
  *
- * Normally a batch is tidied behind the executor.  In a stretch of dead wood we
- * tidy ahead of it, which spares it the fetches.
+ * Normally a batch is marked behind the executor, for the rows that it found to
+ * be deleted.  In a run of deleted rows we check ahead of it, which spares it
+ * the fetches.  A bitmap scan can only check ahead; where its rows are scattered,
+ * it does that for many leaves at once (deferred.c).
  */
 #include "postgres.h"
 
-#include "access/heapam.h"
-#include "common/pg_prng.h"
+#include "access/xact.h"
 
 #include "base/settings.h"
-#include "base/stop_point.h"
+#include "scan/mark_batch.h"
+#include "scan/sample.h"
 #include "scan/upkeep.h"
-#include "tidy/candidates.h"
-#include "tree/search.h"
+#include "tree/merge.h"
+#include "tree/space.h"
 
-/* Samples are about this many items apart, the more the longer they miss. */
-#define FIRST_SAMPLE_INTERVAL 6
-#define LONGEST_SAMPLE_INTERVAL 256
-#define BITMAP_SAMPLE_INTERVAL 16
+/* What a scan starts with, so that even the shortest gets something done. */
+#define FIRST_CREDIT 24
 
-/* Fewer hits than this do not make a stretch. */
-#define STRETCH_HITS 8
+/* A leaf that the scan walks through earns about enough to merge it away. */
+#define CREDIT_PER_LEAF 12
 
-/* How many leaves a batch's entries may have spread over and still be found. */
-#define MAX_LEAVES 8
+/* One on which it only looks something up earns what the descent cost. */
+#define CREDIT_PER_LOOKUP 2
 
-/* Varies the samples, so that no pattern in the data can hide from them. */
-static int
-random_below(int limit)
-{
-	static pg_prng_state state = {1, 2};
+/* Fewer deleted rows in a batch than this do not make a run. */
+#define MIN_RUN_HITS 8
 
-	return (int) (((uint64) pg_prng_uint32(&state) * limit) >> 32);
-}
+/* A bitmap scan checks this many heap pages at once, however scattered. */
+#define FEW_HEAP_PAGES 16
 
-/* Among retired entries, a guess would only find what is known. */
+#define NEARLY_EMPTY (KI_PAGE_CAPACITY / 5)
+
+/* The most that upkeep pins at once: a merge, a map page and the batch's leaf. */
+#define MAX_PINS 6
+
+/*
+ * Only queries and constraint checks do upkeep.  CLUSTER is about to replace the
+ * index, and logical decoding must not write.
+ */
 static bool
-worth_guessing(const KiScan *scan)
+snapshot_allows_upkeep(Snapshot snapshot)
 {
-	return scan->may_tidy && !scan->batch->has_retired &&
-		   (ki_kill_tuples || ki_retire);
+	return snapshot->snapshot_type != SNAPSHOT_ANY &&
+		   snapshot->snapshot_type != SNAPSHOT_HISTORIC_MVCC;
 }
 
-/* Lookups that end after a row or two are never sampled. */
 void
-ki_restart_sampling(KiScan *scan)
+ki_upkeep_begin(KiScan *scan)
 {
-	scan->tidy_ahead = false;
-	scan->sample_interval = 0;
-	scan->sample_at = 1;
-}
+	Snapshot snapshot = scan->desc->xs_snapshot;
 
-/* The executor still has the heap page pinned, unless it never needed it. */
-static bool
-fetched_row_is_deleted(KiScan *scan, ItemPointer tid)
-{
-	Buffer buffer = ((IndexFetchHeapData *) scan->desc->xs_heapfetch)->xs_cbuf;
-
-	return BufferIsValid(buffer) &&
-		   BufferGetBlockNumber(buffer) == ItemPointerGetBlockNumber(tid) &&
-		   !PageIsAllVisible(BufferGetPage(buffer)) &&
-		   ki_chain_is_deleted(scan->tidier.heap, buffer,
-							   ItemPointerGetOffsetNumber(tid));
-}
-
-/* Learns what it can about the item that was handed out last. */
-void
-ki_note_prior_item(KiScan *scan)
-{
-	KiBatch *batch = scan->batch;
-	KiBatchItem *item = &batch->items[batch->current];
-
-	if (scan->desc->kill_prior_tuple && ki_kill_tuples && scan->may_tidy)
-	{
-		item->offset |= KI_ITEM_CANDIDATE;
-		batch->ncandidates++;
-	}
-	else if (batch->current >= scan->sample_at)
-	{
-		if (scan->sample_interval > 0 && worth_guessing(scan) &&
-			fetched_row_is_deleted(scan, &item->tid))
-		{
-			batch->sample_hit = true;
-			scan->sample_interval = FIRST_SAMPLE_INTERVAL;
-			scan->sample_at = batch->count;
-			return;
-		}
-		scan->sample_interval =
-			Min(Max(2 * scan->sample_interval, FIRST_SAMPLE_INTERVAL),
-				LONGEST_SAMPLE_INTERVAL);
-		scan->sample_at =
-			batch->current + 1 + random_below(scan->sample_interval);
-	}
+	scan->upkeep.allowed =
+		!ki_scan_is_on_standby(scan->desc) && snapshot_allows_upkeep(snapshot);
+	scan->upkeep.is_planner =
+		snapshot->snapshot_type == SNAPSHOT_NON_VACUUMABLE;
+	scan->tidier.budget = (KiBudget){FIRST_CREDIT};
 }
 
 /*
- * Samples a bitmap scan's batch, whose leaf is still locked.  The last item
- * shows where a stretch begins.  Small scans take turns over the backend's life.
+ * False where upkeep could make the statement fail.  A scan can be ended inside
+ * a failed transaction, and a query over many temporary tables can have pinned
+ * nearly all the local buffers.
+ */
+bool
+ki_upkeep_is_safe(const KiScan *scan)
+{
+	return IsTransactionState() &&
+		   ki_can_pin_buffers(scan->index->rel, MAX_PINS);
+}
+
+/*
+ * True if the scan should walk through a page's summarised entries although it
+ * could skip them, because it can now remove them.
+ */
+bool
+ki_wants_removal(KiScan *scan, Page page)
+{
+	return scan->upkeep.allowed && !scan->upkeep.is_planner &&
+		   ki_horizon_is_removable(&scan->tidier, page);
+}
+
+/* The heap pages that the executor reads in order to fetch the first items. */
+static int
+count_heap_visits(const KiBatch *batch, int count)
+{
+	int visits = count > 0;
+
+	for (int i = 1; i < count; i++)
+		visits += ki_item_block(batch, i) != ki_item_block(batch, i - 1);
+	return visits;
+}
+
+/*
+ * A bitmap scan reads each heap page once, however many leaves point into it.
+ * So only blocks beyond all those counted before earn credit.  Returns whether
+ * the batch is near enough to heap order to be checked on its own.
  */
 static bool
-sample_batch(KiScan *scan)
-{
-	static int until_sample = 0;
-	KiBatch *batch = scan->batch;
-
-	until_sample -= batch->count;
-	if (until_sample > 0)
-		return false;
-	until_sample = 1 + random_below(2 * BITMAP_SAMPLE_INTERVAL);
-
-	return ki_sample_row(&scan->tidier,
-						 batch->items[random_below(batch->count)].tid) ||
-		   (batch->count > BITMAP_SAMPLE_INTERVAL &&
-			ki_sample_row(&scan->tidier, batch->items[batch->count - 1].tid));
-}
-
-/* Should a batch that was just read be candidateed as a whole, right away? */
-bool
-ki_batch_needs_check(KiScan *scan)
-{
-	return scan->batch->count > 0 && worth_guessing(scan) &&
-		   (scan->tidy_ahead || (scan->is_bitmap && sample_batch(scan)));
-}
-
-/* Lists the flagged items, and the first "nguesses" that could be gone. */
-static void
-list_items(KiScan *scan, int nguesses, KiCandidates *wanted)
+pay_for_bitmap_check(KiScan *scan)
 {
 	KiBatch *batch = scan->batch;
-	int end = batch->ncandidates > 0 ? batch->count : nguesses;
+	KiBudget *budget = &scan->tidier.budget;
+	int visits = count_heap_visits(batch, batch->count);
+	int new_blocks = 0;
 
-	wanted->count = 0;
-	for (int i = 0; i < end; i++)
+	for (int i = 0; i < batch->count; i++)
 	{
-		KiBatchItem *item = &batch->items[i];
-
-		if ((item->offset & KI_ITEM_CANDIDATE) ||
-			(i < nguesses &&
-			 !ki_is_all_visible(&scan->tidier,
-								ItemPointerGetBlockNumber(&item->tid))))
-			wanted->items[wanted->count++] =
-				(KiCandidate){ki_tid_number(&item->tid),
-							  {item->offset & ~KI_ITEM_FLAGS, 0}};
-		item->offset &= ~KI_ITEM_CANDIDATE;
+		if (ki_item_block(batch, i) >= scan->upkeep.paid_up_to)
+		{
+			scan->upkeep.paid_up_to = ki_item_block(batch, i) + 1;
+			new_blocks++;
+		}
 	}
-	batch->ncandidates = 0;
-	batch->sample_hit = false;
+	ki_budget_earn(budget, new_blocks);
+	return visits <= FEW_HEAP_PAGES + 2 * new_blocks &&
+		   visits < budget->credit;
+}
+
+/* Should the heap be asked about the whole batch now?  Its leaf is locked. */
+static bool
+plan_check(KiScan *scan)
+{
+	KiUpkeep *upkeep = &scan->upkeep;
+
+	if (!scan->is_bitmap)
+		return upkeep->checks_ahead && ki_may_guess(scan);
+	if (upkeep->defers || !ki_may_guess(scan) || !ki_upkeep_is_safe(scan) ||
+		!(upkeep->checks_ahead || ki_sample_batch(scan)))
+		return false;
+	if (pay_for_bitmap_check(scan))
+		return true;
+	upkeep->defers = ki_try_hold_off_vacuum(scan->index);
+	return false;
+}
+
+static int
+leaf_credit(const KiScan *scan)
+{
+	const KiCursor *cursor = &scan->batch->cursor;
+
+	if (scan->upkeep.is_planner)
+		return 0;
+	if (cursor->state == KI_CURSOR_AT && cursor->route != KI_ROUTE_SAME_LEAF)
+		return CREDIT_PER_LEAF;
+	return CREDIT_PER_LOOKUP;
+}
+
+/*
+ * Two siblings that are both nearly empty have missed a merge, because a page was
+ * busy or a budget was spent.  The scan that reads both makes up for it.
+ */
+static void
+plan_missed_merge(KiScan *scan, Page leaf)
+{
+	const KiPageTail *tail = ki_tail(leaf);
+	BlockNumber previous = scan->upkeep.nearly_empty_leaf;
+
+	if (ki_page_used_space(leaf) > NEARLY_EMPTY || !ki_reclaim ||
+		!ki_page_is_sparse(scan->index, leaf))
+		return;
+	scan->upkeep.nearly_empty_leaf = ki_page_block(leaf);
+	if (previous == tail->kpt_left || previous == tail->kpt_right.block)
+		ki_plan_follow_up(&scan->tidier.follow_up, KI_FOLLOW_UP_MERGE,
+						  scan->index, leaf);
+}
+
+/* Looks at the locked leaf from which the batch has just been read. */
+KiLeafWork
+ki_plan_upkeep(KiScan *scan, Page leaf)
+{
+	KiTidier *tidier = &scan->tidier;
+	bool is_clean = ki_tail(leaf)->kpt_marked == 0 && ki_page_nitems(leaf) > 0;
+
+	AssertPageLocked(leaf);
+	if (!scan->upkeep.allowed)
+		return KI_WORK_NONE;
+	ki_budget_earn(&tidier->budget, leaf_credit(scan));
+	if (ki_budget_is_spent(&tidier->budget))
+		return KI_WORK_NONE;
+
+	plan_missed_merge(scan, leaf);
+	if (!is_clean)
+		ki_plan_follow_up(&tidier->follow_up, ki_follow_up_due(tidier, leaf),
+						  scan->index, leaf);
+	if (scan->batch->count > 0 && plan_check(scan))
+		return KI_WORK_CHECK;
+	return !is_clean && ki_leaf_needs_tidying(tidier, leaf) ? KI_WORK_TIDY :
+															  KI_WORK_NONE;
+}
+
+/*
+ * Decides whether to check the next batch ahead.  A bitmap scan has no executor
+ * to learn from, so it goes on at a lower share of deleted rows.
+ */
+static void
+note_hits(KiScan *scan, int hits, int count)
+{
+	scan->upkeep.checks_ahead =
+		hits >= MIN_RUN_HITS && hits * (scan->is_bitmap ? 16 : 2) >= count;
+}
+
+/* An index scan earns the fetches that the check has spared the executor. */
+static void
+check_ahead(KiScan *scan)
+{
+	KiBatch *batch = scan->batch;
+	int count = batch->count;
+	int visits = count_heap_visits(batch, count);
+	int hits = ki_mark_ahead(scan, true);
+
+	if (hits < 0)
+		return;
+	note_hits(scan, hits, count);
+	if (!scan->is_bitmap)
+		ki_budget_earn(&scan->tidier.budget,
+					   2 * (int64) (visits -
+									count_heap_visits(batch, batch->count)));
+}
+
+/* Does the planned work on the batch's leaf, which is now only pinned. */
+void
+ki_upkeep_ahead(KiScan *scan, KiLeafWork work)
+{
+	AssertNoPageLocked();
+	Assert(work != KI_WORK_NONE);
+	if (!ki_upkeep_is_safe(scan))
+		return;
+	if (work == KI_WORK_CHECK)
+		check_ahead(scan);
+	else
+		ki_mark_ahead(scan, false);
+	ki_budget_spend(&scan->tidier.budget, 1);
 }
 
 static bool
-find_in_entry(const KiIndex *index, Page page, int offset, KiTid tid,
-			  KiCandidates *found)
+has_built_in_order(const KiIndex *index)
 {
-	KiItem entry;
-	int slot;
-
-	if (offset >= ki_page_end(page))
-		return false;
-	entry = ki_item(index, page, offset);
-	slot = ki_entry_search(entry, tid);
-	if (slot == ki_entry_ntids(entry) ||
-		ki_tid_number(ki_entry_tid(entry, slot)) != tid)
-		return false;
-	ki_add_candidate(found, index, page, entry, (KiSpot){offset, slot});
-	return true;
-}
-
-/* Usually each TID is where we read it, or one further on after an update. */
-static bool
-find_in_place(const KiIndex *index, Page page, const KiCandidates *wanted,
-			  KiCandidates *found)
-{
-	found->count = 0;
-	for (int i = 0; i < wanted->count; i++)
+	for (int i = 0; i < index->nkeys; i++)
 	{
-		const KiCandidate *candidate = &wanted->items[i];
-
-		if (!find_in_entry(index, page, candidate->spot.offset, candidate->tid,
-						   found) &&
-			!find_in_entry(index, page, candidate->spot.offset + 1,
-						   candidate->tid, found))
+		if (index->columns[i].comparator.kind == KI_COMPARE_CALL)
 			return false;
 	}
 	return true;
 }
 
-static void
-find_anywhere(const KiIndex *index, Page page, KiCandidates *wanted,
-			  KiCandidates *found)
-{
-	found->count = 0;
-	ki_sort_candidates(wanted->items, wanted->count);
-	for (KiSpot spot = {KI_FIRST_ITEM, 0}; spot.offset < ki_page_end(page);
-		 spot.offset++)
-	{
-		KiItem entry = ki_item(index, page, spot.offset);
-
-		for (spot.slot = 0; spot.slot < ki_entry_ntids(entry); spot.slot++)
-		{
-			if (ki_find_candidate(wanted->items, wanted->count,
-								  ki_tid_number(
-									  ki_entry_tid(entry, spot.slot))) != NULL)
-				ki_add_candidate(found, index, page, entry, spot);
-		}
-	}
-}
-
-/* Tidies one locked leaf for those of the wanted TIDs that are on it. */
-static int
-tidy_wanted(KiScan *scan, Buffer buffer, KiCandidates *wanted,
-			KiCandidates *found)
-{
-	Page page = BufferGetPage(buffer);
-
-	if (!find_in_place(scan->index, page, wanted, found))
-		find_anywhere(scan->index, page, wanted, found);
-	return ki_tidy_leaf(&scan->tidier, buffer, found->items, found->count, 0);
-}
-
-static Buffer
-relock_leaf(KiScan *scan, int lock)
-{
-	KiBatch *batch = scan->batch;
-
-	ki_stop_point("scan-before-tidy");
-	if (!BufferIsValid(batch->pin))
-		return ki_follow_link(scan->index, batch->leaf, 0, lock);
-	IncrBufferRefCount(batch->pin);
-	return ki_lock_pinned(scan->index, batch->pin, batch->leaf, 0, lock);
-}
-
-/* A bitmap scan has no other way to learn, so it goes on at a lower rate. */
-static void
-note_hits(KiScan *scan, int hits, int count)
-{
-	scan->tidy_ahead =
-		hits >= STRETCH_HITS && hits * (scan->is_bitmap ? 16 : 2) >= count;
-}
-
-static void
-drop_skippable_items(KiScan *scan, Page page, const KiCandidates *judged,
-					 int hits)
-{
-	KiBatch *batch = scan->batch;
-	uint16 skipped =
-		ki_horizon_is_past(&ki_tail(page)->kpt_horizon, &scan->snap) ?
-			KI_MARK_BITS :
-			KI_MARK_DEAD;
-	int kept = 0;
-
-	if (hits == batch->count && skipped == KI_MARK_BITS)
-	{
-		batch->count = 0;
-		return;
-	}
-	for (int i = 0; i < batch->count; i++)
-	{
-		const KiCandidate *candidate =
-			ki_find_candidate(judged->items, judged->count,
-							  ki_tid_number(&batch->items[i].tid));
-
-		if (candidate != NULL && (candidate->deserved & skipped))
-			continue;
-		if (batch->tuples != NULL)
-			batch->tuple_offsets[kept] = batch->tuple_offsets[i];
-		batch->items[kept++] = batch->items[i];
-	}
-	batch->count = kept;
-}
-
 /*
- * Tidies the leaf of a batch that nobody has seen yet, unless it is busy.  With
- * "check_all" it asks about the whole batch, and drops what is gone.
+ * Acts on what was learnt while the batch was handed out.  That reads no heap
+ * page that the executor has not just read, and so is always paid for.
+ *
+ * A scan may be ended when its portal is dropped, with no snapshot set.  We must
+ * not call a user's comparison function then, and so leave to another scan whatever
+ * takes a descent.
  */
 void
-ki_tidy_ahead(KiScan *scan, bool check_all)
-{
-	KiCandidates wanted;
-	KiCandidates found;
-	Buffer buffer;
-	int hits;
-
-	list_items(scan, check_all ? scan->batch->count : 0, &wanted);
-	if (check_all && wanted.count == 0)
-	{
-		scan->tidy_ahead = false;
-		return;
-	}
-
-	buffer = relock_leaf(scan, KI_EXCLUSIVE | KI_NO_WAIT);
-	if (!BufferIsValid(buffer))
-		return;
-	hits = tidy_wanted(scan, buffer, &wanted, &found);
-	if (check_all)
-		note_hits(scan, hits, scan->batch->count);
-	if (hits > 0)
-		drop_skippable_items(scan, BufferGetPage(buffer), &found, hits);
-	UnlockReleaseBuffer(buffer);
-}
-
-static Buffer
-find_merged_leaf(KiScan *scan)
-{
-	KiKey key;
-
-	ki_key_from_position(&key, scan->index, &scan->batch->first);
-	return ki_find_page(scan->index, &key, false, 0, KI_EXCLUSIVE);
-}
-
-/*
- * Tidies for the candidates among the items handed out.  So that no mark is lost,
- * this waits for the leaf, and follows it through merges and splits.
- */
-void
-ki_tidy_behind(KiScan *scan)
+ki_upkeep_behind(KiScan *scan, bool scan_is_ending)
 {
 	KiBatch *batch = scan->batch;
-	KiCandidates wanted;
-	KiCandidates found;
-	Buffer buffer;
-	int missing;
-	int hits = 0;
+	KiBudget *budget = &scan->tidier.budget;
+	bool may_compare;
 
-	list_items(scan,
-			   batch->sample_hit ? Min(batch->current + 1, batch->count) : 0,
-			   &wanted);
-	missing = wanted.count;
-	if (missing == 0)
+	if (!(batch->has_candidates || batch->sample_hit) ||
+		!ki_upkeep_is_safe(scan))
 		return;
 
-	buffer = relock_leaf(scan, KI_EXCLUSIVE);
-	if (!BufferIsValid(buffer))
-		buffer = find_merged_leaf(scan);
-	for (int nleaves = 1; BufferIsValid(buffer); nleaves++)
-	{
-		Page page = BufferGetPage(buffer);
-		Buffer next = InvalidBuffer;
-
-		hits += tidy_wanted(scan, buffer, &wanted, &found);
-		missing -= found.count;
-		if (missing > 0 && nleaves < MAX_LEAVES &&
-			!ki_page_is_rightmost(page) &&
-			!ki_link_equals(ki_tail(page)->kpt_right, batch->right))
-			next = ki_lock_right(scan->index, page, KI_EXCLUSIVE);
-		UnlockReleaseBuffer(buffer);
-		buffer = next;
-	}
-
-	note_hits(scan, hits, batch->count);
-	ki_tidy_follow_up(&scan->tidier);
+	may_compare = !scan_is_ending || has_built_in_order(scan->index);
+	budget->credit = Max(budget->credit, 0);
+	ki_budget_earn(budget, count_heap_visits(batch, Min(batch->current + 1,
+														batch->count)));
+	note_hits(scan, ki_mark_behind(scan, may_compare), batch->count);
+	ki_tidier_unpin(&scan->tidier);
+	if (may_compare)
+		ki_tidy_follow_up(&scan->tidier);
 }

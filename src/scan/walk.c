@@ -13,8 +13,10 @@
 
 #include "base/settings.h"
 #include "base/stop_point.h"
+#include "format/disorder.h"
 #include "scan/match.h"
 #include "scan/read.h"
+#include "scan/upkeep.h"
 #include "scan/walk.h"
 #include "tree/search.h"
 
@@ -51,23 +53,41 @@ ki_cursor_copy(KiCursor *to, const KiCursor *from)
 		ki_position_copy(&to->position, &from->position);
 }
 
-/* A run that has ripened is visited once more, so that it gets removed. */
 static bool
 worth_skipping(KiScan *scan, Page page)
 {
 	return ki_horizon_is_past(&ki_tail(page)->kpt_horizon, &scan->snap) &&
-		   !(scan->may_tidy && ki_horizon_is_removable(&scan->tidier, page));
+		   !ki_wants_removal(scan, page);
+}
+
+/*
+ * True once the server will have replaced the scan's predicate locks on leaves
+ * with one on the whole index, as it would for a btree.
+ */
+static bool
+has_locked_index(const KiScan *scan)
+{
+	int most = max_predicate_locks_per_relation;
+
+	if (most < 0)
+		most = max_predicate_locks_per_xact / -most;
+	return scan->leaves_locked > most;
 }
 
 static bool
 may_skip(KiSkipper *skipper, Page page)
 {
 	KiScan *scan = ((ScanSkipper *) skipper)->scan;
+	int level = ki_tail(page)->kpt_level;
 
 	ki_test_for_old_snapshot(scan->desc->xs_snapshot, scan->index->rel, page);
+
+	/* Only a leaf's parent can name it for a predicate lock. */
+	if (level > 1 && IsolationIsSerializable() && !has_locked_index(scan))
+		return false;
 	if (worth_skipping(scan, page))
 		return true;
-	if (ki_tail(page)->kpt_level == 1)
+	if (level == 1)
 		scan->summaries_barred = ki_tail(page)->kpt_marked;
 	return false;
 }
@@ -81,11 +101,13 @@ lock_skipped(KiScan *scan, Page page, OffsetNumber from, OffsetNumber to)
 {
 	const KiIndex *index = scan->index;
 
-	if (ki_tail(page)->kpt_level > 1)
+	scan->leaves_locked += to - from;
+	if (has_locked_index(scan))
 	{
 		PredicateLockRelation(index->rel, scan->desc->xs_snapshot);
 		return;
 	}
+	Assert(ki_tail(page)->kpt_level == 1);
 	for (OffsetNumber offset = from; offset < to; offset++)
 		PredicateLockPage(index->rel,
 						  ki_downlink_child(index, page, offset).block,
@@ -99,7 +121,7 @@ note_skipped(KiSkipper *skipper, Page page, OffsetNumber from, OffsetNumber to)
 
 	if (IsolationIsSerializable())
 		lock_skipped(scan, page, from, to);
-	if (scan->may_tidy && ki_retire && ki_page_is_all_marked(page) &&
+	if (scan->upkeep.allowed && ki_retire && ki_page_is_all_marked(page) &&
 		!ki_page_is_summarised(page))
 		ki_plan_follow_up(&scan->tidier.follow_up, KI_FOLLOW_UP_SUMMARISE,
 						  scan->index, page);
@@ -113,27 +135,59 @@ search_from_near_end(const Visit *visit, Page page)
 												 KI_FIRST_ITEM);
 }
 
+/*
+ * Sets *limit to the end of the range that the scan reads from its key on, with
+ * no gap that a skip could run into.  Returns false if we cannot tell.
+ */
+static bool
+find_skip_limit(const Visit *visit, KiKey *limit)
+{
+	const KiConditions *conditions = &visit->scan->conditions;
+
+	/* The position may be a separator that lies between two array elements. */
+	if (visit->cursor->state == KI_CURSOR_AT && visit->route != KI_ROUTE_SKIP)
+		return false;
+	return ki_find_range_end(conditions, &visit->key, visit->backward,
+							 IsolationIsSerializable(), limit);
+}
+
+/* The limit may point into the cursor, so a moved key is first kept elsewhere. */
 static Buffer
 descend_past_summaries(Visit *visit)
 {
 	KiScan *scan = visit->scan;
+	KiPosition moved_to;
+	KiKey limit;
 	ScanSkipper skipper = {{may_skip, note_skipped,
 							&scan->conditions.ends[!visit->backward],
-							&visit->cursor->position},
+							&moved_to},
 						   scan};
 	KiDescent descent = {scan->index, &visit->key, visit->backward,
 						 0,			  KI_SHARE,	   &skipper.base};
-	Buffer buffer = ki_descend(&descent);
+	Buffer buffer;
 
-	if (skipper.base.moved)
-		visit->cursor->state = KI_CURSOR_AT;
-	visit->spot =
-		skipper.base.moved ?
-			search_from_near_end(visit, BufferGetPage(buffer)) :
+	if (!scan->conditions.one_run)
+	{
+		skipper.base.limit = &limit;
+		if (!find_skip_limit(visit, &limit))
+			descent.skipper = NULL;
+	}
+	buffer = ki_descend(&descent);
+	if (!skipper.base.moved)
+	{
+		visit->spot =
 			ki_leaf_search(scan->index, BufferGetPage(buffer), &visit->key);
+		return buffer;
+	}
+
+	visit->cursor->state = KI_CURSOR_AT;
+	ki_position_copy(&visit->cursor->position, &moved_to);
+	ki_key_from_position(&visit->key, scan->index, &visit->cursor->position);
+	visit->spot = search_from_near_end(visit, BufferGetPage(buffer));
 	return buffer;
 }
 
+/* Always finds a leaf.  Copies of internal pages know nothing of summaries. */
 static Buffer
 descend(Visit *visit)
 {
@@ -149,27 +203,69 @@ descend(Visit *visit)
 	if (!BufferIsValid(buffer))
 		buffer = descend_past_summaries(visit);
 
-	if (BufferIsValid(buffer) &&
-		BufferGetBlockNumber(buffer) == visit->cursor->sibling.block)
+	if (BufferGetBlockNumber(buffer) == visit->cursor->sibling.block)
 		scan->seeks_far = false;
 	visit->route = KI_ROUTE_DESCEND;
 	return buffer;
 }
 
+/* True if the entry after which the last batch ended is still where it was. */
+static bool
+last_entry_is_in_place(const Visit *visit, Page page)
+{
+	KiPosition *position = &visit->cursor->position;
+	OffsetNumber offset = visit->cursor->last_read;
+	KiItem entry;
+
+	if (offset < KI_FIRST_ITEM || offset >= ki_page_end(page))
+		return false;
+	entry = ki_item(visit->scan->index, page, offset);
+	return ki_same_key_bytes(entry.tuple, &position->buffer.tuple) &&
+		   position->tid == (visit->backward ?
+								 ki_tid_number(&entry.tuple->t_tid) :
+								 ki_entry_last_tid(entry) + 1);
+}
+
+/* Returns InvalidBuffer if the leaf that was read last has been freed. */
 static Buffer
 return_to_leaf(Visit *visit)
 {
 	const KiIndex *index = visit->scan->index;
 	Buffer buffer = ki_follow_link(index, visit->cursor->leaf, 0, KI_SHARE);
 
+	if (!BufferIsValid(buffer))
+		return InvalidBuffer;
+	if (last_entry_is_in_place(visit, BufferGetPage(buffer)))
+	{
+		visit->spot = (KiSpot){visit->cursor->last_read + !visit->backward, 0};
+		return buffer;
+	}
 	buffer =
 		ki_move_right(index, buffer, &visit->key, visit->backward, KI_SHARE);
-	if (BufferIsValid(buffer))
-		visit->spot =
-			ki_leaf_search(index, BufferGetPage(buffer), &visit->key);
+	visit->spot = ki_leaf_search(index, BufferGetPage(buffer), &visit->key);
 	return buffer;
 }
 
+/*
+ * A position on the leaf that was read last must lie before all of its sibling.
+ * If it does not, reading on from it would lose or repeat rows.
+ */
+static void
+check_sibling_order(const Visit *visit, Page page)
+{
+	const KiIndex *index = visit->scan->index;
+	OffsetNumber near_end =
+		visit->backward ? ki_page_end(page) : KI_FIRST_ITEM;
+
+	if (visit->spot.offset != near_end || visit->spot.slot != 0 ||
+		ki_key_is_past_page(index, page, &visit->key, false) !=
+			visit->backward)
+		ki_report_disorder(index, visit->cursor->leaf.block,
+						   "its sibling, block %u, is out of order",
+						   ki_page_block(page));
+}
+
+/* Returns InvalidBuffer if the link to the sibling is stale. */
 static Buffer
 step_to_sibling(Visit *visit)
 {
@@ -179,19 +275,12 @@ step_to_sibling(Visit *visit)
 		visit->backward ?
 			ki_follow_left(index, cursor->sibling.block, cursor->leaf) :
 			ki_follow_link(index, cursor->sibling, 0, KI_SHARE);
-	Page page;
 
 	if (!BufferIsValid(buffer))
 		return InvalidBuffer;
-
-	page = BufferGetPage(buffer);
-	if (cursor->state == KI_CURSOR_AT &&
-		ki_key_is_past_page(index, page, &visit->key, false) !=
-			visit->backward)
-		ki_report_damage(index, cursor->leaf.block,
-						 "its sibling, block %u, is out of order",
-						 ki_page_block(page));
-	visit->spot = search_from_near_end(visit, page);
+	visit->spot = search_from_near_end(visit, BufferGetPage(buffer));
+	if (cursor->state == KI_CURSOR_AT)
+		check_sibling_order(visit, BufferGetPage(buffer));
 	return buffer;
 }
 
@@ -222,6 +311,21 @@ missed_leaf(const Visit *visit, Page page)
 }
 
 /*
+ * False if the cursor may have come to rest between two array elements.  That
+ * happens when it is at a high key, and the last run did not go on beyond that.
+ */
+static bool
+position_is_in_range(const Visit *visit, Page page)
+{
+	if (visit->scan->conditions.one_run ||
+		visit->cursor->state == KI_CURSOR_SEEK)
+		return true;
+	if (visit->backward)
+		return !missed_leaf(visit, page);
+	return ki_key_is_past_page(visit->scan->index, page, &visit->key, true);
+}
+
+/*
  * Decides whether to descend again instead of going on to the sibling.  A seek
  * tries the sibling for as long as that has been far enough.
  */
@@ -230,7 +334,7 @@ choose_route(Visit *visit, Page page)
 {
 	KiScan *scan = visit->scan;
 
-	if (ki_page_is_summarised(page))
+	if (ki_page_is_summarised(page) && position_is_in_range(visit, page))
 	{
 		if (scan->summaries_barred > 0)
 			scan->summaries_barred--;
@@ -251,8 +355,7 @@ choose_route(Visit *visit, Page page)
 
 /*
  * Goes to the cursor's leaf, fills the empty batch from it and moves the
- * cursor on.  Returns the leaf still share-locked, or InvalidBuffer if the
- * cursor turns out to be at the end.
+ * cursor on.  Returns the leaf still share-locked.
  */
 Buffer
 ki_visit_next_leaf(KiScan *scan)
@@ -262,6 +365,8 @@ ki_visit_next_leaf(KiScan *scan)
 	Visit visit;
 	Page page;
 
+	AssertNoPageLocked();
+	Assert(batch->cursor.state != KI_CURSOR_END);
 	visit.scan = scan;
 	visit.cursor = &batch->cursor;
 	visit.backward = batch->backward;
@@ -275,11 +380,6 @@ ki_visit_next_leaf(KiScan *scan)
 		buffer = step_to_sibling(&visit);
 	if (!BufferIsValid(buffer))
 		buffer = descend(&visit);
-	if (!BufferIsValid(buffer))
-	{
-		batch->cursor.state = KI_CURSOR_END;
-		return InvalidBuffer;
-	}
 
 	page = BufferGetPage(buffer);
 	ki_count_step(scan->index, ki_page_block(page), &scan->steps);

@@ -17,14 +17,48 @@ ki_add_candidate(KiCandidates *candidates, const KiIndex *index, Page page,
 {
 	const ItemPointerData *stored = ki_entry_tid(entry, spot.slot);
 	ItemPointerData tid = ki_checked_tid(index, page, stored);
+	uint16 marks = stored->ip_posid & KI_MARK_BITS;
 
-	if (stored->ip_posid & KI_MARK_DEAD)
+	if (marks & KI_MARK_DEAD)
 		return;
 	if (candidates->count == lengthof(candidates->items))
 		ki_report_damage(index, ki_page_block(page), "items overlap");
 	candidates->items[candidates->count++] =
-		(KiCandidate){ki_tid_number(&tid), spot,
-					  stored->ip_posid & KI_MARK_BITS, 0};
+		(KiCandidate){ki_tid_number(&tid), spot, marks, marks};
+}
+
+/*
+ * Lists those of the sorted candidates that are on a locked leaf and not dead,
+ * with their present spots and marks.  Those that are still unmarked keep what
+ * an earlier check found out about them.
+ */
+void
+ki_find_candidates(KiCandidates *found, const KiIndex *index, Page page,
+				   const KiCandidate *sorted, int count)
+{
+	AssertPageLocked(page);
+	found->count = 0;
+	for (KiSpot spot = {KI_FIRST_ITEM, 0}; spot.offset < ki_page_end(page);
+		 spot.offset++)
+	{
+		KiItem entry = ki_item(index, page, spot.offset);
+
+		for (spot.slot = 0; spot.slot < ki_entry_ntids(entry); spot.slot++)
+		{
+			const ItemPointerData *tid = ki_entry_tid(entry, spot.slot);
+			const KiCandidate *known =
+				ki_find_candidate(sorted, count, ki_tid_number(tid));
+
+			if (known == NULL)
+				continue;
+			ki_add_candidate(found, index, page, entry, spot);
+			if (!(tid->ip_posid & KI_MARK_BITS))
+			{
+				found->items[found->count - 1].deserved = known->deserved;
+				found->items[found->count - 1].deleters = known->deleters;
+			}
+		}
+	}
 }
 
 /* This may leave a page of the visibility map pinned: see ki_tidier_unpin. */

@@ -233,7 +233,10 @@ ki_tidy_leaf(KiTidier *tidier, Buffer buffer, KiCandidate *candidates,
 	plan_killing_retired(&plan, tidier, page);
 	ki_sort_candidates(candidates, count);
 	if (!(options & KI_TIDY_CHECKED))
-		ki_check_candidates(tidier->heap, candidates, count, &tidier->budget,
+		ki_check_candidates(tidier->heap, candidates, count,
+							(options & KI_TIDY_USE_MAP) ? &tidier->map_buffer :
+														  NULL,
+							&tidier->budget,
 							(options & KI_TIDY_GUESSING) ?
 								GUESSING_MISS_LIMIT :
 								KI_NO_MISS_LIMIT);

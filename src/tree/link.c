@@ -16,6 +16,10 @@
 #define STEPS_PER_CHECK 4096
 #define STEPS_PER_BLOCK 8
 
+/* A page that no locked page names may be waited for only with nothing held. */
+#define AssertMayWait(lock) \
+	Assert(((lock) &KI_NO_WAIT) || !ki_any_page_is_locked())
+
 /* Returns false if the buffer is busy and the caller would not wait. */
 bool
 ki_lock_buffer(Buffer buffer, int lock)
@@ -23,6 +27,7 @@ ki_lock_buffer(Buffer buffer, int lock)
 	int mode =
 		(lock & KI_EXCLUSIVE) ? BUFFER_LOCK_EXCLUSIVE : BUFFER_LOCK_SHARE;
 
+	AssertNotInCriticalSection();
 	if (lock & KI_EXCLUSIVE)
 		ki_stop_point("lock-exclusive");
 	if (lock & KI_NO_WAIT)
@@ -35,8 +40,10 @@ ki_lock_buffer(Buffer buffer, int lock)
 void
 ki_release(Buffer buffer)
 {
-	if (BufferIsValid(buffer))
-		UnlockReleaseBuffer(buffer);
+	if (!BufferIsValid(buffer))
+		return;
+	AssertBufferLocked(buffer);
+	UnlockReleaseBuffer(buffer);
 }
 
 static Buffer
@@ -60,8 +67,10 @@ lock_or_unpin(Buffer buffer, int lock)
 Buffer
 ki_lock_root(const KiIndex *index, int lock)
 {
-	Buffer buffer = lock_or_unpin(pin_block(index, KI_ROOT_BLOCK), lock);
+	Buffer buffer;
 
+	AssertMayWait(lock);
+	buffer = lock_or_unpin(pin_block(index, KI_ROOT_BLOCK), lock);
 	if (BufferIsValid(buffer))
 		ki_check_root(index, BufferGetPage(buffer));
 	return buffer;
@@ -72,6 +81,8 @@ Buffer
 ki_lock_pinned(const KiIndex *index, Buffer buffer, KiLink link, int level,
 			   int lock)
 {
+	AssertMayWait(lock);
+	Assert(BufferGetBlockNumber(buffer) == link.block);
 	buffer = lock_or_unpin(buffer, lock);
 	if (!BufferIsValid(buffer) ||
 		ki_page_matches(index, BufferGetPage(buffer), link, level))
@@ -99,9 +110,11 @@ ki_follow_link(const KiIndex *index, KiLink link, int level, int lock)
 Buffer
 ki_follow_left(const KiIndex *index, BlockNumber left, KiLink from)
 {
-	Buffer buffer = lock_or_unpin(pin_block(index, left), KI_SHARE);
+	Buffer buffer = pin_block(index, left);
 	Page page = BufferGetPage(buffer);
 
+	AssertNoPageLocked();
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
 	ki_check_page(index, page, left);
 	if (!ki_page_is_free(page) && ki_page_is_leaf(page) &&
 		ki_link_equals(ki_tail(page)->kpt_right, from))
@@ -122,6 +135,7 @@ follow_current_link(const KiIndex *index, Page from, KiLink link, int level,
 {
 	Buffer buffer = pin_block(index, link.block);
 
+	AssertPageLocked(from);
 	if (!ki_buffer_is_locked_by_me(buffer))
 	{
 		buffer = lock_or_unpin(buffer, lock);
@@ -137,6 +151,7 @@ follow_current_link(const KiIndex *index, Page from, KiLink link, int level,
 Buffer
 ki_lock_child(const KiIndex *index, Page parent, OffsetNumber offset, int lock)
 {
+	Assert(!ki_page_is_leaf(parent));
 	return follow_current_link(index, parent,
 							   ki_downlink_child(index, parent, offset),
 							   ki_tail(parent)->kpt_level - 1, lock);

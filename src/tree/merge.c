@@ -31,6 +31,7 @@ typedef struct Merger
 	bool insist; /* free an empty page even by copying a full one over it */
 	KiBudget *budget;
 	int nfreed;
+	bool next_is_sparse; /* the page right of the last two that were merged */
 } Merger;
 
 /* What one attempt did and saw. */
@@ -128,6 +129,9 @@ absorb_right(Merger *merger, Buffer parent, OffsetNumber offset, Buffer left,
 			return false;
 	}
 
+	merger->next_is_sparse =
+		BufferIsValid(neighbour) &&
+		ki_page_is_sparse(index, BufferGetPage(neighbour));
 	permitted = ki_permit_move(index, &permit, page, heir);
 	if (permitted)
 	{
@@ -278,8 +282,9 @@ merge_level(Merger *merger, int level)
 		CHECK_FOR_INTERRUPTS();
 		merged |= freed;
 
-		/* A scan that passes along the leaves will come to the next itself. */
-		if (freed && (merger->insist || level > 0 || attempt.parent_is_small))
+		/* A scan tries again at a leaf only where that is likely to work. */
+		if (freed && (merger->insist || level > 0 || merger->next_is_sparse ||
+					  attempt.parent_is_small))
 			continue;
 		if (!attempt.parent_is_sparse || !(merged || attempt.only_child) ||
 			!merge_level(merger, level + 1))
@@ -301,6 +306,7 @@ merge_leaf(const KiIndex *index, const KiPosition *leaf_end, int lock,
 	merger.insist = insist;
 	merger.budget = budget;
 	merger.nfreed = 0;
+	merger.next_is_sparse = false;
 
 	ki_stop_point("merge-begin");
 	merge_level(&merger, 0);

@@ -17,6 +17,7 @@ change_summary(const KiIndex *index, Buffer parent, OffsetNumber offset,
 	int flags = set ? KI_EDIT_FLAG_SET_SUMMARY : 0;
 	KiChange change;
 
+	Assert(!set || ki_page_is_all_marked(BufferGetPage(child)));
 	ki_change_begin(&change, index, KI_RECORD_SUMMARY);
 	ki_change_add(&change, parent,
 				  ki_edit(KI_EDIT_SUMMARISE_DOWNLINK, flags, offset, horizon,
@@ -40,6 +41,7 @@ ki_summarise(const KiIndex *index, const KiPosition *page_end, int level)
 	Buffer child;
 	OffsetNumber offset;
 
+	AssertNoPageLocked();
 	ki_stop_point("summarise-begin");
 	ki_key_from_position(&key, index, page_end);
 	parent = ki_find_page(index, &key, true, level + 1, lock);
@@ -66,6 +68,7 @@ ki_clear_summary(const KiIndex *index, KiKey *key)
 	Buffer child;
 	OffsetNumber offset;
 
+	AssertNoPageLocked();
 	for (int level = 1;; level++)
 	{
 		parent = ki_find_page(index, key, false, level, KI_EXCLUSIVE);

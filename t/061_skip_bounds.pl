@@ -1,0 +1,99 @@
+# A skip stops at the scan's end, and takes predicate locks only for its range.
+use strict;
+use warnings;
+
+use Killidx::Test;
+use Test::More;
+
+my $node = start_node('main', conf => 'hot_standby_feedback = on');
+
+# Wide keys make a tree of four levels.
+sql(
+	$node, q{
+	CREATE FUNCTION key(int) RETURNS text LANGUAGE sql IMMUTABLE
+		RETURN repeat('x', 400) || lpad($1::text, 6, '0');
+	CREATE TABLE btree AS SELECT key(i) COLLATE "C" AS k, i FROM generate_series(1, 12000) i;
+	CREATE TABLE killidx AS TABLE btree;
+	CREATE INDEX ON btree USING btree (k);
+	CREATE INDEX ON killidx USING killidx (k)});
+my $old = session($node);
+sql($old, 'BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
+sql($node, "DELETE FROM $_ WHERE i BETWEEN 101 AND 11900") for qw(btree killidx);
+answer($node, 'index', 'SELECT sum(i) FROM killidx WHERE k > key(0)') for 1 .. 6;
+
+is(stat_of($node, 'killidx_k_idx', 'levels'), 4, 'the tree is deep');
+cmp_ok(buffers($node, 'index', 'SELECT i FROM killidx WHERE k > key(100) ORDER BY k LIMIT 1'),
+	'<', 40, 'the deleted run is summarised');
+
+my $standby = start_standby($node, 'standby');
+catch_up($node, $standby);
+my @conditions = (
+	'k = key(200)',
+	'k = key(11800)',
+	'k BETWEEN key(200) AND key(230)',
+	'k BETWEEN key(5000) AND key(7000)',
+	'k IN (key(200), key(6000))',
+	'k IN (key(50), key(200), key(11800), key(11950))');
+
+for my $server ($node, $standby)
+{
+	my $db = session($server);
+
+	for my $condition (@conditions)
+	{
+		for my $order (qw(ASC DESC))
+		{
+			my $name = $server->name . ": $condition, $order";
+			my $query = "SELECT i FROM %s WHERE $condition ORDER BY k $order";
+
+			index_agrees($db, sprintf($query, 'killidx'), $name, 'index');
+			answer($db, 'index', sprintf $query, 'btree');
+			cmp_ok(
+				buffers($db, 'index', sprintf $query, 'killidx'), '<=',
+				buffers($db, 'index', sprintf $query, 'btree') + 4,
+				"$name costs no more than with btree");
+		}
+	}
+}
+
+# Two transactions read deleted keys, and each inserts one row.
+sub both_commit
+{
+	my ($reads, $inserts) = @_;
+	my @sessions = map { session($node) } 0, 1;
+	my $errors = '';
+
+	for my $i (0, 1)
+	{
+		sql($sessions[$i], 'BEGIN ISOLATION LEVEL SERIALIZABLE');
+		answer($sessions[$i], 'index', "SELECT i FROM killidx WHERE $reads->[$i]");
+	}
+	$errors .= ($sessions[$_]->attempt("INSERT INTO killidx VALUES (key($inserts->[$_]), 0)"))[1]
+	  for 0, 1;
+	$errors .= ($_->attempt('COMMIT'))[1] for @sessions;
+	die "$errors\n" if $errors ne '' && $errors !~ /could not serialize/;
+	return $errors eq '';
+}
+
+ok(both_commit([ 'k = key(200)', 'k = key(300)' ], [ 9000, 9100 ]), 'lookups lock their leaves only');
+ok( both_commit(
+		[ 'k = key(8000) ORDER BY k DESC', 'k BETWEEN key(7000) AND key(7100) ORDER BY k DESC' ],
+		[ 1000, 1100 ]),
+	'so do backward scans');
+ok( both_commit(
+		[ 'k IN (key(2000), key(4000))', 'k IN (key(2100), key(4100))' ], [ 3000, 3100 ]),
+	'arrays lock nothing between their elements');
+ok( both_commit(
+		[ 'k BETWEEN key(5000) AND key(5440)', 'k BETWEEN key(5500) AND key(5940)' ],
+		[ 6500, 6600 ]),
+	'ranges lock nothing outside them');
+ok( !both_commit(
+		[ 'k BETWEEN key(5000) AND key(5440)', 'k BETWEEN key(5500) AND key(5940)' ],
+		[ 5700, 5200 ]),
+	'an insert into a skipped range conflicts');
+ok( !both_commit(
+		[ 'k BETWEEN key(9200) AND key(11800)', 'k BETWEEN key(9200) AND key(11800)' ],
+		[ 10_500, 11_200 ]),
+	'also where whole subtrees were skipped');
+
+done_testing();
