@@ -262,17 +262,30 @@ attempt_merge(Merger *merger, int level)
 	return attempt;
 }
 
+/* A scan tries again at a leaf only where that is likely to free another page. */
+static bool
+is_worth_another_round(const Merger *merger, const Attempt *attempt, int level)
+{
+	if (level > 0 || attempt->parent_is_small)
+		return true;
+	return (merger->insist || merger->next_is_sparse) &&
+		   !ki_budget_is_spent(merger->budget);
+}
+
 /*
  * Merges at one level for as long as that works, and goes up when the parent
  * has shrunk or is in the way.  Every further round has freed a page, so this
  * ends.  Returns whether anything merged at this level.
+ *
+ * The budget limits the rounds, and not the way up.  No scan reads the upper
+ * levels from side to side, so none would make up for a merge left out there.
  */
 static bool
 merge_level(Merger *merger, int level)
 {
 	bool merged = false;
 
-	while (!ki_budget_is_spent(merger->budget))
+	for (;;)
 	{
 		int64 before = ki_buffer_accesses();
 		Attempt attempt = attempt_merge(merger, level);
@@ -282,15 +295,13 @@ merge_level(Merger *merger, int level)
 		CHECK_FOR_INTERRUPTS();
 		merged |= freed;
 
-		/* A scan tries again at a leaf only where that is likely to work. */
-		if (freed && (merger->insist || level > 0 || merger->next_is_sparse ||
-					  attempt.parent_is_small))
+		if (freed && is_worth_another_round(merger, &attempt, level))
 			continue;
 		if (!attempt.parent_is_sparse || !(merged || attempt.only_child) ||
-			!merge_level(merger, level + 1))
-			break;
+			!merge_level(merger, level + 1) ||
+			(level == 0 && ki_budget_is_spent(merger->budget)))
+			return merged;
 	}
-	return merged;
 }
 
 static int

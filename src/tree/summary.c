@@ -28,33 +28,48 @@ change_summary(const KiIndex *index, Buffer parent, OffsetNumber offset,
 	ki_change_commit(&change);
 }
 
+/* Returns whether the parent is now due a summary too. */
+static bool
+summarise_page(const KiIndex *index, KiKey *page_end, int level)
+{
+	const int lock = KI_EXCLUSIVE | KI_NO_WAIT;
+	Buffer parent = ki_find_page(index, page_end, true, level + 1, lock);
+	Buffer child;
+	OffsetNumber offset;
+	Page page;
+	bool parent_is_due = false;
+
+	if (!BufferIsValid(parent))
+		return false;
+	page = BufferGetPage(parent);
+	offset = ki_choose_child(index, page, page_end, true);
+	child = ki_lock_child(index, page, offset, lock);
+	if (BufferIsValid(child) && ki_page_is_all_marked(BufferGetPage(child)) &&
+		!ki_page_is_summarised(BufferGetPage(child)))
+	{
+		change_summary(index, parent, offset, child, true);
+		parent_is_due = ki_page_is_all_marked(page) && !ki_page_is_root(page);
+	}
+	ki_release(child);
+	UnlockReleaseBuffer(parent);
+	return parent_is_due;
+}
+
 /*
  * Summarises the page of this level that ends at the position, if all on it is
- * still marked.  Gives way to busy locks.
+ * still marked, and then any page above for which it was the last to be missing.
+ * Gives way to busy locks.
  */
 void
 ki_summarise(const KiIndex *index, const KiPosition *page_end, int level)
 {
-	const int lock = KI_EXCLUSIVE | KI_NO_WAIT;
 	KiKey key;
-	Buffer parent;
-	Buffer child;
-	OffsetNumber offset;
 
 	AssertNoPageLocked();
 	ki_stop_point("summarise-begin");
 	ki_key_from_position(&key, index, page_end);
-	parent = ki_find_page(index, &key, true, level + 1, lock);
-	if (!BufferIsValid(parent))
-		return;
-
-	offset = ki_choose_child(index, BufferGetPage(parent), &key, true);
-	child = ki_lock_child(index, BufferGetPage(parent), offset, lock);
-	if (BufferIsValid(child) && ki_page_is_all_marked(BufferGetPage(child)) &&
-		!ki_page_is_summarised(BufferGetPage(child)))
-		change_summary(index, parent, offset, child, true);
-	ki_release(child);
-	UnlockReleaseBuffer(parent);
+	while (summarise_page(index, &key, level))
+		level++;
 }
 
 /*
