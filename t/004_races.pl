@@ -124,7 +124,7 @@ sub outlasts
 	return is($rows . $damage, $expected, "$name, at @{$stop}");
 }
 
-# After so many probes, a statement descends through its own copies of pages.
+# After some of these probes, the backend descends through its copies of pages.
 my $PROBES = q{
 	SELECT n, (SELECT count(*) FROM t WHERE k = wide(n))
 	FROM generate_series(10, 6000, 10) n};
@@ -150,7 +150,7 @@ for my $name (sort keys %changes)
 
 	create_sparse_table();
 	sql($paused, $HANDS_OFF);
-	outlasts($PROBES, [ 'scan-before-leaf', 290 ], $change, "$name under probes");
+	outlasts($PROBES, [ 'descend-through-copies', 20 ], $change, "$name under probes");
 
 	for my $stop (
 		[ 'descend-between-levels', 0 ],
@@ -228,6 +228,30 @@ for my $kind ('', 'UNLOGGED')
 		is(answer($db, 'index', 'SELECT k FROM n WHERE k = 20'), 20, "$name: no mark");
 		sql($db, 'DROP TABLE n');
 	}
+}
+
+# A bitmap scan has asked the heap about scattered rows, with no leaf locked.  If
+# VACUUM freed their TIDs now, the marks would land on the rows that come next.
+{
+	my $vacuum = session($node);
+	my $fill = 'INSERT INTO n SELECT i * 7919 % 4000 FROM generate_series(1, 4000) i';
+	my $query = 'SELECT count(*) FROM n WHERE k >= 0';
+
+	sql(
+		$db, using('seq') . qq{
+		CREATE TABLE n (k integer) WITH (fillfactor = 10); $fill;
+		CREATE INDEX ni ON n USING killidx (k); DELETE FROM n});
+	pause_at($paused, 'deferred-before-marks', 0, using('bitmap') . $query);
+	$vacuum->start('VACUUM (INDEX_CLEANUP on, TRUNCATE off) n');
+	wait_until(
+		$db, q{
+		SELECT query LIKE 'VACUUM (%' AND (state = 'idle' OR wait_event = 'page')
+		FROM pg_stat_activity WHERE pid = } . $vacuum->pid);
+	sql($db, $fill);
+	is(resume($paused), 0, 'deferred marks: the scan sees no row');
+	$vacuum->finish;
+	is(answer($db, 'index', $query), 4000, 'deferred marks: none is on a new row');
+	sql($db, 'DROP TABLE n');
 }
 
 # Of three leaves, an insert holds the last.  Merging the others needs it too.

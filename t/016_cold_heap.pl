@@ -20,6 +20,17 @@ my $query = q{
 	WHERE k BETWEEN 0 AND 10000 AND (k % 40 <> 0 OR pg_sleep(0.0002 + k * 0) IS NOT NULL)
 	ORDER BY k};
 
+# Does the query come to this stop point?
+sub reaches
+{
+	my ($db, $point) = @_;
+	my (undef, $error) = $db->attempt(
+		qq{SET killidx.stop_action = error; SET killidx.stop_at = '$point';
+		$query; RESET killidx.stop_at});
+
+	return $error =~ /injected failure at "$point"/ ? 1 : 0;
+}
+
 my %buffers;
 for my $concurrency (0, 16)
 {
@@ -27,6 +38,8 @@ for my $concurrency (0, 16)
 
 	sql($db, "SET effective_io_concurrency = $concurrency");
 	index_agrees($db, $query, "effective_io_concurrency = $concurrency", 'index');
+	is(reaches($db, 'prefetch'), 1, 'the scan looks ahead');
+	is(reaches($db, 'prefetch-advice'), $concurrency ? 1 : 0, 'the setting decides on advice');
 	$buffers{$concurrency} = buffers($db, 'index', $query);
 }
 is($buffers{16}, $buffers{0}, 'advice to the kernel takes no buffers');

@@ -28,9 +28,10 @@ extern bool ki_any_page_is_locked(void);
 extern bool ki_try_lock_page(Relation rel, BlockNumber block, LOCKMODE mode);
 extern bool ki_can_pin_buffers(Relation rel, int count);
 extern Buffer ki_extend_relation(Relation rel);
-extern bool ki_pin_recent_buffer(Relation rel, BlockNumber block,
-								 Buffer recent);
-extern Page ki_peek_at_page(Relation rel, BlockNumber block);
+extern Buffer ki_read_recent_buffer(Relation rel, BlockNumber block,
+									Buffer *recent);
+extern Buffer ki_look_up_buffer(Relation rel, BlockNumber block);
+extern Page ki_prefetch_buffer_header(Buffer buffer);
 extern void ki_log_snapshot_conflict(Relation index, Relation heap,
 									 uint64 xid);
 extern void ki_resolve_snapshot_conflict(XLogReaderState *record, uint64 xid,

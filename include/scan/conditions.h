@@ -53,6 +53,7 @@ typedef struct KiConditions
 	const KiIndex *index;
 	bool impossible;
 	bool one_run; /* all that is between the two ends passes the rules */
+	bool skips; /* some column before the last has a range, or no condition */
 	int nrules;
 	KiRule *rules;
 	int nfilters;

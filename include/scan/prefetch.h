@@ -24,12 +24,17 @@ typedef struct KiPrefetcher
 	BlockNumber last_block;
 	Page last_page;
 
+	bool
+		distrusts_recent; /* do we look up even the blocks that we remember? */
+	int64
+		reads_seen; /* the backend's count of blocks read, at the last call */
+
 	bool advises;		  /* do we tell the kernel what we will read? */
-	instr_time last_miss; /* until then */
+	instr_time last_miss; /* when the last stride missed a block; else zero */
 } KiPrefetcher;
 
 struct KiScan;
 
-extern bool ki_prefetch(struct KiScan *scan);
+extern bool ki_prefetch(struct KiScan *scan, int item);
 
 #endif /* KILLIDX_SCAN_PREFETCH_H */

@@ -7,6 +7,9 @@
 
 #include "access/genam.h"
 
+/* Called once for a scan that has proved long, or has often been restarted. */
+extern void (*ki_long_scan_hook)(IndexScanDesc desc);
+
 extern IndexScanDesc ki_begin_scan(Relation rel, int nkeys, int norderbys);
 extern void ki_rescan(IndexScanDesc desc, ScanKey keys, int nkeys,
 					  ScanKey orderbys, int norderbys);

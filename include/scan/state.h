@@ -59,6 +59,7 @@ typedef struct KiBatch
 	int count;
 	int current;	/* last handed out */
 	int checkpoint; /* items before this one need no more than handing out */
+	int run_end; /* items before this one are in the page run: see page_run.h */
 	int capacity;
 	KiBatchItem *items;
 
@@ -123,6 +124,10 @@ typedef struct KiScan
 	int leaves_locked;	  /* by a serializable scan, as it skipped them */
 	bool is_long; /* it has used up a batch, and so is worth prefetching for */
 	uint64 steps;
+	int rescans;
+	bool was_announced; /* to ki_long_scan_hook */
+	struct KiPageScan
+		*page_scan; /* for whoever set that hook; freed with us */
 	KiUpkeep upkeep;
 	KiPrefetcher prefetcher;
 

@@ -1,6 +1,6 @@
 /*
  * cache.h
- *	  Private copies of internal pages, for a statement that descends often.
+ *	  Descends through private copies of internal pages.
  *
  * A copy may be out of date, but that is no worse than any other old link: the
  * leaf that it leads to proves itself, or we take the ordinary way.
@@ -10,16 +10,19 @@
 
 #include "format/key.h"
 
+/* One scan's or inserting statement's use of the backend's copies. */
 typedef struct KiTreeCache
 {
 	const KiIndex *index;
-	int warm_up;			 /* descents to go before copying pays */
-	MemoryContext owner;	 /* which this lives in */
-	struct KiCopies *copies; /* NULL until there are some */
+	int descents; /* counted only until there have been many */
 } KiTreeCache;
 
-extern void ki_cache_init(KiTreeCache *cache, const KiIndex *index);
-extern void ki_cache_free(KiTreeCache *cache);
+static inline void
+ki_cache_init(KiTreeCache *cache, const KiIndex *index)
+{
+	*cache = (KiTreeCache){index, 0};
+}
+
 extern Buffer ki_cache_find_leaf(KiTreeCache *cache, const KiKey *key,
 								 bool backward, int lock, KiSpot *spot);
 

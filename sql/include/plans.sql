@@ -57,3 +57,7 @@ END
 $$;
 
 SELECT current_setting('server_version_num')::integer >= 180000 AS since_18 \gset
+
+-- How many scan nodes of this session have gone on to read the heap a page at a time.
+CREATE FUNCTION pg_temp.page_scans() RETURNS bigint
+AS 'killidx', 'killidx_internal_page_scans' LANGUAGE C;

@@ -17,6 +17,12 @@
 
 #include "compat/server.h"
 
+#if PG_VERSION_NUM >= 160000
+#define file_of(rel) ((rel)->rd_locator)
+#else
+#define file_of(rel) ((rel)->rd_node)
+#endif
+
 /* Does text sort by its bytes in this collation? */
 bool
 ki_collation_is_bytewise(Oid collation)
@@ -124,43 +130,75 @@ ki_extend_relation(Relation rel)
 #endif
 }
 
-/* Pins "recent" if it still holds the block, which saves a table lookup. */
-bool
-ki_pin_recent_buffer(Relation rel, BlockNumber block, Buffer recent)
+/* Counts a hit wherever ReadBuffer would, and ReadRecentBuffer does not. */
+static inline void
+count_buffer_hit(Relation rel)
 {
-#if PG_VERSION_NUM >= 160000
-	if (!ReadRecentBuffer(rel->rd_locator, MAIN_FORKNUM, block, recent))
-		return false;
-#else
-	if (!ReadRecentBuffer(rel->rd_node, MAIN_FORKNUM, block, recent))
-		return false;
-#endif
 	pgstat_count_buffer_read(rel);
 	pgstat_count_buffer_hit(rel);
-	return true;
+#if PG_VERSION_NUM >= 180000
+	pgstat_count_io_op(IOOBJECT_RELATION, IOCONTEXT_NORMAL, IOOP_HIT, 1, 0);
+#elif PG_VERSION_NUM >= 160000
+	pgstat_count_io_op(IOOBJECT_RELATION, IOCONTEXT_NORMAL, IOOP_HIT);
+#endif
 }
 
 /*
- * Where a block is in shared buffers just now, or NULL.  Unlike PrefetchBuffer,
- * this starts no read.  The page is not pinned.
+ * Like ReadBuffer, but first tries the buffer in *recent, which saves a lookup
+ * in the buffer table.  *recent may be invalid or out of date, and is updated.
+ *
+ * ReadRecentBuffer does not raise a buffer's usage count, so hot pages would be
+ * evicted.  We use it only where the count can rise no further.
  */
-Page
-ki_peek_at_page(Relation rel, BlockNumber block)
+Buffer
+ki_read_recent_buffer(Relation rel, BlockNumber block, Buffer *recent)
+{
+	Buffer buffer = *recent;
+
+	if (buffer > 0 &&
+		BUF_STATE_GET_USAGECOUNT(pg_atomic_read_u32(
+			&GetBufferDescriptor(buffer - 1)->state)) == BM_MAX_USAGE_COUNT &&
+		ReadRecentBuffer(file_of(rel), MAIN_FORKNUM, block, buffer))
+	{
+		count_buffer_hit(rel);
+		return buffer;
+	}
+	return *recent = ReadBuffer(rel, block);
+}
+
+/*
+ * The shared buffer that holds a block just now, or InvalidBuffer.  Unlike
+ * PrefetchBuffer, this starts no read.  The buffer is not pinned.
+ */
+Buffer
+ki_look_up_buffer(Relation rel, BlockNumber block)
 {
 	BufferTag tag;
 	uint32 hash;
 	int id;
 
 #if PG_VERSION_NUM >= 160000
-	InitBufferTag(&tag, &rel->rd_locator, MAIN_FORKNUM, block);
+	InitBufferTag(&tag, &file_of(rel), MAIN_FORKNUM, block);
 #else
-	INIT_BUFFERTAG(tag, rel->rd_node, MAIN_FORKNUM, block);
+	INIT_BUFFERTAG(tag, file_of(rel), MAIN_FORKNUM, block);
 #endif
 	hash = BufTableHashCode(&tag);
 	LWLockAcquire(BufMappingPartitionLock(hash), LW_SHARED);
 	id = BufTableLookup(&tag, hash);
 	LWLockRelease(BufMappingPartitionLock(hash));
-	return id < 0 ? NULL : (Page) (BufferBlocks + (Size) id * BLCKSZ);
+	return id + 1;
+}
+
+/*
+ * Has the processor fetch what it takes to pin and lock a shared buffer.  Returns
+ * its page, which is not pinned and so may hold anything.
+ */
+Page
+ki_prefetch_buffer_header(Buffer buffer)
+{
+	Assert(buffer > 0 && buffer <= NBuffers);
+	__builtin_prefetch(GetBufferDescriptor(buffer - 1), 1);
+	return (Page) (BufferBlocks + (Size) (buffer - 1) * BLCKSZ);
 }
 
 /*

@@ -11,8 +11,10 @@
 #include "base/stop_point.h"
 #include "cleaner/cleaner.h"
 #include "exec/modify_hook.h"
+#include "exec/run_hook.h"
 #include "format/index.h"
 #include "planner/relation_info.h"
+#include "tree/copies.h"
 #include "wal/rmgr.h"
 
 PG_MODULE_MAGIC;
@@ -27,8 +29,10 @@ _PG_init(void)
 	ki_stop_points_init();
 	ki_format_init();
 	ki_rmgr_init();
+	ki_copies_init();
 	ki_planner_init();
 	ki_cleaner_init();
 	ki_modify_hook_init();
+	ki_run_hook_init();
 	MarkGUCPrefixReserved("killidx");
 }

@@ -44,7 +44,7 @@ void
 ki_batch_empty(KiBatch *batch)
 {
 	unpin(batch);
-	batch->count = batch->checkpoint = 0;
+	batch->count = batch->checkpoint = batch->run_end = 0;
 	batch->current = -1;
 	batch->has_candidates = batch->sample_hit = false;
 }
@@ -183,4 +183,63 @@ ki_fill_batch(KiScan *scan, bool backward)
 	ki_cursor_reset(&batch->cursor);
 	scan->steps = 0;
 	return false;
+}
+
+/* Exchanges the current batch with the one that holds the saved position. */
+void
+ki_swap_batches(KiScan *scan)
+{
+	KiBatch *other = scan->saved_batch;
+
+	scan->saved_batch = scan->batch;
+	scan->batch = other;
+	scan->saved_is_aside = !scan->saved_is_aside;
+}
+
+/*
+ * Finishes with the batch.  If the saved position is in it, it is kept whole,
+ * with its pin and its cursor.
+ */
+static void
+put_batch_away(KiScan *scan)
+{
+	ki_upkeep_behind(scan, false);
+	scan->upkeep.sample_at =
+		Max(scan->upkeep.sample_at - scan->batch->count, 0);
+	if (scan->has_saved && !scan->saved_is_aside)
+	{
+		if (scan->saved_batch == NULL)
+			scan->saved_batch =
+				ki_batch_init(MemoryContextAlloc(scan->context,
+												 sizeof(KiBatch)),
+							  scan->context);
+		ki_swap_batches(scan);
+		ki_cursor_copy(&scan->batch->cursor, &scan->saved_batch->cursor);
+	}
+	ki_batch_empty(scan->batch);
+}
+
+/* Replaces the batch with the one that follows it in this direction. */
+bool
+ki_next_batch(KiScan *scan, bool backward)
+{
+	const KiBatch *old = scan->batch;
+	bool turning = old->count > 0 && backward != old->backward;
+
+	if (old->count >= KI_FIRST_BATCH_LIMIT)
+		scan->is_long = true;
+	put_batch_away(scan);
+	if (turning)
+	{
+		KiCursor *cursor = &scan->batch->cursor;
+
+		cursor->state = KI_CURSOR_AT;
+		cursor->route = KI_ROUTE_SAME_LEAF;
+		cursor->leaf = old->leaf;
+		cursor->last_read = InvalidOffsetNumber;
+		ki_position_copy(&cursor->position, &old->first);
+		cursor->position.tid += !backward;
+		scan->steps = 0;
+	}
+	return ki_fill_batch(scan, backward);
 }

@@ -316,6 +316,17 @@ is_one_run(const KiConditions *conditions)
 	return last < 0 || conditions->rules[last].nvalues <= 1;
 }
 
+static bool
+skips_column(const KiConditions *conditions)
+{
+	for (int i = 0; i < conditions->nrules - 1; i++)
+	{
+		if (conditions->rules[i].nvalues == 0)
+			return true;
+	}
+	return false;
+}
+
 /* The terms point into the keys' arguments, which last until the next rescan. */
 void
 ki_conditions_set(KiConditions *conditions, ScanKey keys, int nkeys)
@@ -343,6 +354,7 @@ ki_conditions_set(KiConditions *conditions, ScanKey keys, int nkeys)
 		return;
 
 	conditions->one_run = is_one_run(conditions);
+	conditions->skips = !conditions->one_run && skips_column(conditions);
 	for (int side = KI_LOW; side <= KI_HIGH; side++)
 	{
 		conditions->ends[side].nterms = 0;

@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "format/compare.h"
+#include "format/values.h"
 #include "scan/match.h"
 
 /* The TID that puts a key at one side of all the entries equal to it. */
@@ -246,6 +247,73 @@ ki_match_rules(const KiConditions *conditions, BlockNumber block,
 	}
 	find_end_of_run(&matcher);
 	return KI_MATCH_RUN;
+}
+
+/* The sign of (term - stored), with no call for the commonest types. */
+static inline int
+compare_term(const KiTerm *term, const KiColumn *column, const char *stored)
+{
+	const KiComparator *comparator = term->comparator;
+	int64 number;
+
+	if (!KI_IS_INTEGER_KIND(comparator->kind) || term->isnull ||
+		stored == NULL || comparator->descending)
+		return ki_compare_term(term, column, stored);
+	number = ki_stored_integer(comparator->kind, stored);
+	return (term->number > number) - (term->number < number);
+}
+
+static inline bool
+is_in_set(const KiRule *rule, const KiColumn *column, const char *stored)
+{
+	int low = 0;
+	int high = rule->nvalues;
+
+	while (low < high)
+	{
+		int middle = low + (high - low) / 2;
+		int order = compare_term(&rule->values[middle], column, stored);
+
+		if (order == 0)
+			return true;
+		if (order < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return false;
+}
+
+static inline bool
+is_in_range(const KiRule *rule, const KiColumn *column, const char *stored)
+{
+	const KiEdge *low = &rule->edges[KI_LOW];
+	const KiEdge *high = &rule->edges[KI_HIGH];
+
+	return (!low->present ||
+			compare_term(&low->term, column, stored) < (int) low->inclusive) &&
+		   (!high->present || compare_term(&high->term, column, stored) >=
+								  (int) !high->inclusive);
+}
+
+/* Like ki_match_rules, but only says whether the entry matches. */
+bool
+ki_passes_rules(const KiConditions *conditions, BlockNumber block,
+				IndexTuple entry)
+{
+	KiValueReader reader = ki_read_values(conditions->index, block, entry);
+
+	for (int i = 0; i < conditions->nrules; i++)
+	{
+		const KiRule *rule = &conditions->rules[i];
+		const KiColumn *column = &conditions->index->columns[i];
+		const char *stored = ki_next_value(&reader, i);
+
+		if (!(rule->nvalues > 0 ? is_in_set(rule, column, stored) :
+								  is_in_range(rule, column, stored)))
+			return false;
+	}
+	return true;
 }
 
 /* The sign of (stored - term) in SQL's order.  Neither is null. */

@@ -13,6 +13,8 @@
 
 #include "utils/spccache.h"
 
+#include "base/stop_point.h"
+#include "heap/recent.h"
 #include "scan/state.h"
 
 /* A smaller table stays in the processor's caches anyway. */
@@ -26,6 +28,7 @@
  */
 #define SLOW_STRIDE_MICROSECONDS 150
 
+/* True if the last stride missed a block too, and has taken long since. */
 static bool
 was_slow(KiPrefetcher *prefetcher)
 {
@@ -39,25 +42,37 @@ was_slow(KiPrefetcher *prefetcher)
 		   INSTR_TIME_GET_MICROSEC(elapsed) > SLOW_STRIDE_MICROSECONDS;
 }
 
-/* Returns whether a block is missing that the kernel would not read ahead. */
+/*
+ * Finds the TID's page in shared buffers, trusting our memory of where it was if
+ * blocks have not been missing.  Returns whether this one is missing, and is not
+ * one that the kernel would read ahead by itself.
+ */
 static bool
 look_up_page(KiPrefetcher *prefetcher, Relation heap,
 			 const ItemPointerData *tid)
 {
 	BlockNumber block = ItemPointerGetBlockNumber(tid);
+	Buffer *recent = ki_recent_buffer(heap, block);
 	bool in_sequence = block == prefetcher->last_block + 1;
 
 	prefetcher->last_block = block;
-	prefetcher->last_page = ki_peek_at_page(heap, block);
-	if (prefetcher->last_page != NULL)
+	if (*recent <= 0 || prefetcher->distrusts_recent)
+		*recent = ki_look_up_buffer(heap, block);
+	if (BufferIsValid(*recent))
 	{
+		prefetcher->last_page = ki_prefetch_buffer_header(*recent);
 		__builtin_prefetch(prefetcher->last_page);
 		__builtin_prefetch(
 			PageGetItemId(prefetcher->last_page, tid->ip_posid));
 		return false;
 	}
+
+	prefetcher->last_page = NULL;
 	if (prefetcher->advises && !in_sequence)
+	{
+		ki_stop_point("prefetch-advice");
 		PrefetchBuffer(heap, MAIN_FORKNUM, block);
+	}
 	return !in_sequence;
 }
 
@@ -68,6 +83,12 @@ look_up_pages(KiPrefetcher *prefetcher, Relation heap,
 	BlockIdData block;
 	Page page = prefetcher->last_page;
 	bool missed = false;
+
+	/* A read from outside shared buffers shows that our memory may be stale. */
+	prefetcher->distrusts_recent =
+		prefetcher->advises || !INSTR_TIME_IS_ZERO(prefetcher->last_miss) ||
+		pgBufferUsage.shared_blks_read != prefetcher->reads_seen;
+	prefetcher->reads_seen = pgBufferUsage.shared_blks_read;
 
 	BlockIdSet(&block, prefetcher->last_block);
 	for (unsigned i = prefetcher->next_page; i < end; i++)
@@ -120,26 +141,27 @@ is_clustered(const KiBatch *batch)
 }
 
 /*
- * Works ahead of the batch's current item.  Returns false if there is no use in
- * calling again for this batch.
+ * Works ahead of an item of the batch, which is about to be fetched.  Returns
+ * false if there is no use in calling again for this batch.
  */
 bool
-ki_prefetch(KiScan *scan)
+ki_prefetch(KiScan *scan, int item)
 {
 	const KiBatch *batch = scan->batch;
 	KiPrefetcher *prefetcher = &scan->prefetcher;
 	Relation heap = scan->tidier.heap;
-	int next = batch->current + 1;
+	int next = item + 1;
 
 	if (heap->rd_rel->relpages < MIN_HEAP_BLOCKS ||
 		RelationUsesLocalBuffers(heap) || is_clustered(batch))
 		return false;
 
 	/* Start afresh in a new batch, or wherever the scan has gone back to. */
-	if (batch->current == 0 || next > prefetcher->next_row ||
+	if (item == 0 || next > prefetcher->next_row ||
 		next + KI_PREFETCH_WINDOW < prefetcher->next_page)
 		prefetcher->next_page = prefetcher->next_row = next;
 
+	ki_stop_point("prefetch");
 	look_up_pages(prefetcher, heap, batch->items,
 				  Min(next + KI_PREFETCH_WINDOW, batch->count));
 	touch_rows(prefetcher, batch->items,

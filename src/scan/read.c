@@ -13,6 +13,13 @@
 #include "scan/match.h"
 #include "scan/read.h"
 
+/*
+ * Seeking costs more than trying this many entries.  After so many such steps in
+ * a row, as when a skipped column is unique, we try the rest of the leaf in turn.
+ */
+#define SHORT_STEP 4
+#define MAX_SHORT_STEPS 6
+
 typedef struct Reader
 {
 	const KiIndex *index;
@@ -208,14 +215,35 @@ copy_entries(Reader *reader, OffsetNumber edge)
 	}
 }
 
+/* Tries the entries one by one, all but the last, which tells where to go on. */
+static void
+filter_entries(Reader *reader)
+{
+	const BlockNumber block = ki_page_block(reader->page);
+
+	while (reader->high - reader->low > 1 &&
+		   reader->batch->count < reader->limit)
+	{
+		OffsetNumber offset =
+			reader->backward ? --reader->high : reader->low++;
+
+		if (ki_passes_rules(reader->conditions, block,
+							ki_item(reader->index, reader->page, offset)
+								.tuple))
+			copy_entry(reader, offset);
+	}
+}
+
 /* With arrays or skipped columns, runs of matches alternate with seeks. */
 static void
 copy_runs(Reader *reader, KiKey *key)
 {
 	const bool backward = reader->backward;
+	int short_steps = 0;
 
 	while (reader->low < reader->high && reader->batch->count < reader->limit)
 	{
+		int left = reader->high - reader->low;
 		OffsetNumber offset = backward ? reader->high - 1 : reader->low;
 		IndexTuple entry = ki_item(reader->index, reader->page, offset).tuple;
 		KiMatch match =
@@ -239,6 +267,11 @@ copy_runs(Reader *reader, KiKey *key)
 			copy_entries(reader, edge);
 		else
 			*(backward ? &reader->high : &reader->low) = edge;
+
+		left -= reader->high - reader->low;
+		short_steps = left <= SHORT_STEP ? short_steps + 1 : 0;
+		if (short_steps == MAX_SHORT_STEPS && reader->conditions->skips)
+			filter_entries(reader);
 	}
 }
 

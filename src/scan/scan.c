@@ -11,8 +11,19 @@
 #include "scan/upkeep.h"
 #include "scan/walk.h"
 
-/* Enough for most queries with a LIMIT, and little work if it is too many. */
-#define FIRST_BATCH_LIMIT 16
+/* A scan that is restarted this often is the inner side of a join. */
+#define MANY_RESCANS 32
+
+void (*ki_long_scan_hook)(IndexScanDesc desc) = NULL;
+
+static void
+announce_long_scan(KiScan *scan)
+{
+	if (scan->was_announced || ki_long_scan_hook == NULL)
+		return;
+	scan->was_announced = true;
+	ki_long_scan_hook(scan->desc);
+}
 
 IndexScanDesc
 ki_begin_scan(Relation rel, int nkeys, int norderbys)
@@ -55,10 +66,12 @@ ki_rescan(IndexScanDesc desc, ScanKey keys, int nkeys, ScanKey orderbys,
 	ki_cursor_reset(&scan->batch->cursor);
 	ki_restart_sampling(scan);
 	scan->batch_limit =
-		desc->parallel_scan != NULL ? KI_MAX_LEAF_TIDS : FIRST_BATCH_LIMIT;
+		desc->parallel_scan != NULL ? KI_MAX_LEAF_TIDS : KI_FIRST_BATCH_LIMIT;
 	scan->summaries_barred = scan->leaves_locked = 0;
 	scan->is_long = false;
 	scan->steps = 0;
+	if (scan->rescans < MANY_RESCANS && ++scan->rescans == MANY_RESCANS)
+		announce_long_scan(scan);
 
 	if (keys != NULL && desc->numberOfKeys > 0)
 		memmove(desc->keyData, keys, desc->numberOfKeys * sizeof(ScanKeyData));
@@ -82,66 +95,10 @@ ki_end_scan(IndexScanDesc desc)
 	if (BufferIsValid(scan->map_buffer))
 		ReleaseBuffer(scan->map_buffer);
 	ki_conditions_free(&scan->conditions);
-	ki_cache_free(&scan->cache);
+	if (scan->page_scan != NULL)
+		pfree(scan->page_scan);
 	pfree(scan->index);
 	pfree(scan);
-}
-
-static void
-swap_batches(KiScan *scan)
-{
-	KiBatch *other = scan->saved_batch;
-
-	scan->saved_batch = scan->batch;
-	scan->batch = other;
-	scan->saved_is_aside = !scan->saved_is_aside;
-}
-
-/*
- * Finishes with the batch.  If the saved position is in it, it is kept whole,
- * with its pin and its cursor.
- */
-static void
-put_batch_away(KiScan *scan)
-{
-	ki_upkeep_behind(scan, false);
-	scan->upkeep.sample_at -= scan->batch->count;
-	if (scan->has_saved && !scan->saved_is_aside)
-	{
-		if (scan->saved_batch == NULL)
-			scan->saved_batch =
-				ki_batch_init(MemoryContextAlloc(scan->context,
-												 sizeof(KiBatch)),
-							  scan->context);
-		swap_batches(scan);
-		ki_cursor_copy(&scan->batch->cursor, &scan->saved_batch->cursor);
-	}
-	ki_batch_empty(scan->batch);
-}
-
-/* Replaces the batch with the one that follows it in this direction. */
-static bool
-next_batch(KiScan *scan, bool backward)
-{
-	const KiBatch *old = scan->batch;
-	bool turning = old->count > 0 && backward != old->backward;
-
-	if (old->count >= FIRST_BATCH_LIMIT)
-		scan->is_long = true;
-	put_batch_away(scan);
-	if (turning)
-	{
-		KiCursor *cursor = &scan->batch->cursor;
-
-		cursor->state = KI_CURSOR_AT;
-		cursor->route = KI_ROUTE_SAME_LEAF;
-		cursor->leaf = old->leaf;
-		cursor->last_read = InvalidOffsetNumber;
-		ki_position_copy(&cursor->position, &old->first);
-		cursor->position.tid += !backward;
-		scan->steps = 0;
-	}
-	return ki_fill_batch(scan, backward);
 }
 
 static bool
@@ -152,11 +109,14 @@ step(KiScan *scan, bool backward)
 
 	if (next < 0 || next >= batch->count)
 	{
-		if (!next_batch(scan, backward))
+		if (!ki_next_batch(scan, backward))
 			return false;
+		if (scan->is_long)
+			announce_long_scan(scan);
 		next = 0;
 	}
 	scan->batch->current = next;
+	scan->batch->run_end = 0;
 	return true;
 }
 
@@ -190,7 +150,7 @@ set_checkpoint(KiScan *scan)
 
 	if (batch->tuples != NULL)
 		batch->checkpoint = scan->distrusts_map ? 0 : checkpoint;
-	else if (scan->is_long && ki_prefetch(scan))
+	else if (scan->is_long && ki_prefetch(scan, batch->current))
 		batch->checkpoint =
 			Min(checkpoint, batch->current + KI_PREFETCH_STRIDE);
 	else
@@ -247,8 +207,9 @@ ki_restore_position(IndexScanDesc desc)
 	{
 		ki_upkeep_behind(scan, false);
 		ki_batch_empty(scan->batch);
-		swap_batches(scan);
+		ki_swap_batches(scan);
 		scan->steps = 0;
 	}
 	scan->batch->current = scan->saved_item;
+	scan->batch->run_end = 0;
 }

@@ -1,170 +1,63 @@
 /*
  * cache.c
- *	  Private copies of internal pages, for a statement that descends often.
+ *	  Descends through private copies of internal pages.
  *
- * A descent through copies takes no pin and no lock until the leaf.  It knows
- * nothing of summaries, whose flags in a copy cannot be trusted.
+ * Such a descent takes no pin and no lock until the leaf.  It knows nothing of
+ * summaries, whose flags in a copy cannot be trusted.
  *
- * Beside each copy we keep the heads of its separators (format/abbrev.h).  They
- * narrow the search to the separators whose head equals the key's, and the two
+ * Beside each copy are its separators' abbreviated keys (format/abbrev.h).  They
+ * narrow the search to the separators that abbreviate like the key, and the two
  * around a leaf tell roughly where on it the key will be.
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
-#include "utils/memutils.h"
-
-#include "format/abbrev.h"
+#include "base/stop_point.h"
 #include "tree/cache.h"
+#include "tree/copies.h"
 #include "tree/search.h"
 
-/* Copying a page costs as much as several descents save. */
-#define WARM_UP_DESCENTS 200
+/* After this many descents, a statement may use more memory for copies. */
+#define MANY_DESCENTS 200
 
-typedef struct Copy Copy;
-
-typedef struct Child
+typedef struct Descent
 {
-	KiLink link;
-	union
-	{
-		Copy *copy;	   /* above level 1: NULL until visited */
-		Buffer recent; /* on level 1: where the leaf was last time */
-	};
-} Child;
-
-struct Copy
-{
-	int count;
-	int level;
-	Child *children;
-	Page page;
-
-	/* Child i lies between heads i and i + 1.  The first is not known. */
-	KiAbbrev abbrevs[FLEXIBLE_ARRAY_MEMBER];
-};
-
-typedef struct KiCopies
-{
-	MemoryContext context;
-	MemoryContextCallback on_delete;
-	Size bytes;
-	Copy *root;
-} KiCopies;
-
-/* All of a backend's caches together stay within work_mem. */
-static Size bytes_in_use = 0;
-
-/* The cache belongs to the current memory context, and goes with it. */
-void
-ki_cache_init(KiTreeCache *cache, const KiIndex *index)
-{
-	*cache =
-		(KiTreeCache){index, WARM_UP_DESCENTS, CurrentMemoryContext, NULL};
-}
-
-/* The cache can still be used afterwards. */
-void
-ki_cache_free(KiTreeCache *cache)
-{
-	if (cache->copies != NULL)
-		MemoryContextDelete(cache->copies->context);
-	cache->copies = NULL;
-	cache->warm_up = WARM_UP_DESCENTS;
-}
-
-static void
-give_back_budget(void *copies)
-{
-	bytes_in_use -= ((KiCopies *) copies)->bytes;
-}
-
-static KiCopies *
-create_copies(MemoryContext owner)
-{
-	MemoryContext context = AllocSetContextCreate(owner, "killidx tree cache",
-												  ALLOCSET_SMALL_SIZES);
-	KiCopies *copies = MemoryContextAllocZero(context, sizeof(KiCopies));
-
-	copies->context = context;
-	copies->on_delete.func = give_back_budget;
-	copies->on_delete.arg = copies;
-	MemoryContextRegisterResetCallback(context, &copies->on_delete);
-	return copies;
-}
-
-static Size
-copy_size(int count)
-{
-	return offsetof(Copy, abbrevs) + (count + 1) * sizeof(KiAbbrev) +
-		   count * sizeof(Child) + BLCKSZ;
-}
-
-static Copy *
-make_copy(KiTreeCache *cache, Page page)
-{
-	const KiIndex *index = cache->index;
-	int count = ki_page_nitems(page);
-	Copy *copy = MemoryContextAlloc(cache->copies->context, copy_size(count));
-
-	cache->copies->bytes += copy_size(count);
-	bytes_in_use += copy_size(count);
-	copy->count = count;
-	copy->level = ki_tail(page)->kpt_level;
-	copy->children =
-		memset(copy->abbrevs + count + 1, 0, count * sizeof(Child));
-	copy->page = memcpy(copy->children + count, page, BLCKSZ);
-
-	for (int i = 0; i < count; i++)
-	{
-		copy->children[i].link =
-			ki_downlink_child(index, page, KI_FIRST_ITEM + i);
-		copy->abbrevs[i] =
-			ki_abbreviate_separator(index, page, KI_FIRST_ITEM + i);
-	}
-	copy->abbrevs[count] = ki_abbreviate_separator(index, page, KI_HIGH_KEY);
-	return copy;
-}
-
-/* Only for copies that have no copies below them. */
-static void
-drop_copy(KiTreeCache *cache, Copy **place)
-{
-	Size size = copy_size((*place)->count);
-
-	cache->copies->bytes -= size;
-	bytes_in_use -= size;
-	pfree(*place);
-	*place = NULL;
-}
+	const KiTreeCache *cache;
+	KiCopies *copies;
+	const KiKey *key;
+	bool backward;
+	bool has_abbrev;
+	KiAbbrev abbrev;
+} Descent;
 
 /*
  * Copies the page behind a link, or the root if there is none.  Returns NULL if
- * memory is short, or if the link is out of date; then all the copies are gone.
+ * the copy has not been earned.  If the link is out of date it returns NULL too,
+ * and has then dropped all the copies.
  */
-static Copy *
-fetch_copy(KiTreeCache *cache, const KiLink *link, int level, const KiKey *key,
-		   bool backward)
+static KiCopy *
+fetch_copy(const Descent *descent, const KiLink *link, int level)
 {
-	const KiIndex *index = cache->index;
-	Copy *copy = NULL;
+	const KiIndex *index = descent->cache->index;
+	KiCopy *copy = NULL;
 	Buffer buffer;
 
-	if (bytes_in_use >= (Size) work_mem * 1024)
+	if (!ki_pay_for_copy(descent->copies,
+						 descent->cache->descents == MANY_DESCENTS))
 		return NULL;
 
 	buffer = link == NULL ? ki_lock_root(index, KI_SHARE) :
 							ki_follow_link(index, *link, level, KI_SHARE);
 	if (BufferIsValid(buffer) && !ki_page_is_leaf(BufferGetPage(buffer)) &&
-		!ki_key_is_past_page(index, BufferGetPage(buffer), key, backward))
-		copy = make_copy(cache, BufferGetPage(buffer));
+		!ki_key_is_past_page(index, BufferGetPage(buffer), descent->key,
+							 descent->backward))
+		copy = ki_make_copy(descent->copies, index, BufferGetPage(buffer));
 	else
-		ki_cache_free(cache);
+		ki_drop_all_copies(descent->copies);
 	ki_release(buffer);
 	return copy;
 }
 
-/* How many of the sorted heads are below this one?  It has no branches. */
+/* Counts the sorted keys that are below this one, with no branch to mispredict. */
 static inline int
 count_below(const KiAbbrev *abbrevs, int count, KiAbbrev abbrev)
 {
@@ -176,87 +69,108 @@ count_below(const KiAbbrev *abbrevs, int count, KiAbbrev abbrev)
 }
 
 static int
-choose_child(const KiIndex *index, const Copy *copy, const KiKey *key,
-			 const KiAbbrev *abbrev, bool backward)
+choose_child(const Descent *descent, const KiCopy *copy)
 {
 	int low = 1;
 	int high = copy->count;
 
-	if (abbrev != NULL)
+	if (descent->has_abbrev)
 	{
-		low += count_below(copy->abbrevs + 1, copy->count - 1, *abbrev);
-		if (low == copy->count || copy->abbrevs[low] != *abbrev)
+		low +=
+			count_below(copy->abbrevs + 1, copy->count - 1, descent->abbrev);
+		if (low == copy->count || copy->abbrevs[low] != descent->abbrev)
 			return low - 1;
-		if (*abbrev != KI_ABBREV_MAX)
+		if (descent->abbrev != KI_ABBREV_MAX)
 			high = low + count_below(copy->abbrevs + low, copy->count - low,
-									 *abbrev + 1);
+									 descent->abbrev + 1);
 	}
-	return ki_choose_child_among(index, copy->page, key, backward,
+	return ki_choose_child_among(descent->cache->index, copy->page,
+								 descent->key, descent->backward,
 								 KI_FIRST_ITEM + low, KI_FIRST_ITEM + high) -
 		   KI_FIRST_ITEM;
 }
 
-static Buffer
-lock_leaf(const KiIndex *index, Child *child, int lock)
+/* Returns where the level-1 copy for the key is kept, or NULL. */
+static KiCopy **
+find_bottom_copy(const Descent *descent)
 {
-	if (BufferIsValid(child->recent) &&
-		ki_pin_recent_buffer(index->rel, child->link.block, child->recent))
-		return ki_lock_pinned(index, child->recent, child->link, 0, lock);
-	return child->recent = ki_follow_link(index, child->link, 0, lock);
+	KiCopy **place = &descent->copies->root;
+	const KiLink *link = NULL;
+
+	for (int level = 0;;)
+	{
+		KiCopy *copy =
+			*place != NULL ? *place : fetch_copy(descent, link, level);
+		KiCopiedChild *child;
+
+		if (copy == NULL)
+			return NULL;
+		*place = copy;
+		if (copy->level == 1)
+			return place;
+
+		child = &copy->children[choose_child(descent, copy)];
+		place = &child->copy;
+		link = &child->link;
+		level = copy->level - 1;
+	}
+}
+
+static Buffer
+lock_leaf(const KiIndex *index, KiCopiedChild *child, int lock)
+{
+	if (!BufferIsValid(child->recent))
+		return child->recent = ki_follow_link(index, child->link, 0, lock);
+	return ki_lock_pinned(index,
+						  ki_read_recent_buffer(index->rel, child->link.block,
+												&child->recent),
+						  child->link, 0, lock);
 }
 
 /* Searches a leaf, starting where the key would be if keys were spread evenly. */
 static KiSpot
-search_leaf(const KiIndex *index, Page page, const KiKey *key,
-			const KiAbbrev *abbrev, const KiAbbrev *bounds)
+search_leaf(const Descent *descent, Page page, const KiAbbrev *bounds)
 {
+	const KiIndex *index = descent->cache->index;
 	double share;
 
-	if (abbrev == NULL || bounds[0] == 0 || bounds[1] <= bounds[0] ||
-		*abbrev < bounds[0] || *abbrev >= bounds[1])
-		return ki_leaf_search(index, page, key);
-	share = (double) (*abbrev - bounds[0]) / (double) (bounds[1] - bounds[0]);
-	return ki_leaf_search_from(index, page, key,
+	if (!descent->has_abbrev || bounds[0] == 0 ||
+		descent->abbrev < bounds[0] || descent->abbrev >= bounds[1])
+		return ki_leaf_search(index, page, descent->key);
+	share = (double) (descent->abbrev - bounds[0]) /
+			(double) (bounds[1] - bounds[0]);
+	return ki_leaf_search_from(index, page, descent->key,
 							   KI_FIRST_ITEM +
 								   (int) (share * ki_page_nitems(page) + 0.5));
 }
 
-/* Returns where the level-1 copy for the key is kept, or NULL. */
-static Copy **
-find_bottom_copy(KiTreeCache *cache, const KiKey *key, const KiAbbrev *abbrev,
-				 bool backward)
+/* If the leaf is gone, or has split and the key is beyond it, the copy goes. */
+static Buffer
+find_leaf(const Descent *descent, int lock, KiSpot *spot)
 {
-	Copy **place;
+	const KiIndex *index = descent->cache->index;
+	KiCopy **place = find_bottom_copy(descent);
+	Buffer buffer;
+	int number;
 
-	if (cache->copies == NULL)
-		cache->copies = create_copies(cache->owner);
-	place = &cache->copies->root;
+	if (place == NULL)
+		return InvalidBuffer;
 
-	for (const Copy *parent = NULL;;)
+	ki_stop_point("descend-through-copies");
+	number = choose_child(descent, *place);
+	buffer = lock_leaf(index, &(*place)->children[number], lock);
+	if (BufferIsValid(buffer))
 	{
-		Child *child = NULL;
+		Page page = BufferGetPage(buffer);
 
-		if (parent != NULL)
-		{
-			child = &parent->children[choose_child(cache->index, parent, key,
-												   abbrev, backward)];
-			place = &child->copy;
-		}
-		if (*place == NULL)
-		{
-			Copy *copy = child == NULL ?
-							 fetch_copy(cache, NULL, 0, key, backward) :
-							 fetch_copy(cache, &child->link, parent->level - 1,
-										key, backward);
-
-			if (copy == NULL)
-				return NULL;
-			*place = copy;
-		}
-		parent = *place;
-		if (parent->level == 1)
-			return place;
+		*spot = search_leaf(descent, page, (*place)->abbrevs + number);
+		if (spot->offset < ki_page_end(page) ||
+			!ki_key_is_past_page(index, page, descent->key, descent->backward))
+			return buffer;
+		UnlockReleaseBuffer(buffer);
 	}
+	ki_drop_copy(descent->copies, place);
+	return InvalidBuffer;
 }
 
 /*
@@ -268,37 +182,16 @@ Buffer
 ki_cache_find_leaf(KiTreeCache *cache, const KiKey *key, bool backward,
 				   int lock, KiSpot *spot)
 {
-	const KiIndex *index = cache->index;
-	KiAbbrev value;
-	const KiAbbrev *abbrev;
-	Copy **place;
+	Descent descent = {cache, ki_begin_using_copies(cache->index->rel), key,
+					   backward};
 	Buffer buffer;
-	int number;
 
-	if (cache->warm_up > 0)
-	{
-		cache->warm_up--;
+	AssertNoPageLocked();
+	cache->descents += cache->descents < MANY_DESCENTS;
+	if (descent.copies == NULL)
 		return InvalidBuffer;
-	}
-
-	abbrev = ki_abbreviate_key(index, key, &value) ? &value : NULL;
-	place = find_bottom_copy(cache, key, abbrev, backward);
-	if (place == NULL)
-		return InvalidBuffer;
-
-	number = choose_child(index, *place, key, abbrev, backward);
-	buffer = lock_leaf(index, &(*place)->children[number], lock);
-	if (BufferIsValid(buffer))
-	{
-		Page page = BufferGetPage(buffer);
-
-		*spot =
-			search_leaf(index, page, key, abbrev, (*place)->abbrevs + number);
-		if (spot->offset < ki_page_end(page) ||
-			!ki_key_is_past_page(index, page, key, backward))
-			return buffer;
-		UnlockReleaseBuffer(buffer);
-	}
-	drop_copy(cache, place);
-	return InvalidBuffer;
+	descent.has_abbrev = ki_abbreviate_key(cache->index, key, &descent.abbrev);
+	buffer = find_leaf(&descent, lock, spot);
+	ki_end_using_copies();
+	return buffer;
 }

@@ -1,0 +1,25 @@
+/*
+ * recent.h
+ *	  Remembers in which buffer this backend last found a heap block.
+ *
+ * It is only a hint.  Blocks share slots, and nothing is ever invalidated.
+ */
+#ifndef KILLIDX_HEAP_RECENT_H
+#define KILLIDX_HEAP_RECENT_H
+
+#include "compat/server.h"
+
+/* Enough for 512 MB of heap, at a cost of 256 kB.  A power of two. */
+#define KI_RECENT_SLOTS 65536
+
+extern Buffer ki_recent_buffers[KI_RECENT_SLOTS];
+
+/* A table's blocks take successive slots, from a place of the table's own. */
+static inline Buffer *
+ki_recent_buffer(Relation heap, BlockNumber block)
+{
+	return &ki_recent_buffers[(RelationGetRelid(heap) * 40503U + block) %
+							  KI_RECENT_SLOTS];
+}
+
+#endif /* KILLIDX_HEAP_RECENT_H */

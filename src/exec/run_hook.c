@@ -1,0 +1,180 @@
+/*
+ * run_hook.c
+ *	  Finds the plan node of a scan that has proved long, and makes it a page scan.
+ *
+ * The server does not tell an index which node it is scanning for.  So a hook on
+ * ExecutorRun notes which query is running, and we search that one's plan.  The
+ * library is loaded by the time that a plan on a killidx is run, so this needs no
+ * preloading.  A scan that stays short never comes here.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "executor/nodeIndexonlyscan.h"
+#include "executor/nodeIndexscan.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/guc.h"
+
+#include "compat/executor.h"
+#include "exec/page_scan.h"
+#include "exec/run_hook.h"
+#include "scan/scan.h"
+
+/* One call of ExecutorRun. */
+typedef struct Run
+{
+	QueryDesc *query;
+	List *
+		scan_nodes; /* its plan's index scans; NIL until one has proved long */
+	int last_found; /* in that list */
+} Run;
+
+static bool page_scans = true;
+static int64 page_scans_begun = 0;
+
+static Run *current_run = NULL;
+static ExecutorRun_hook_type next_run_hook;
+
+PG_FUNCTION_INFO_V1(killidx_internal_page_scans);
+
+static bool
+collect_scan_nodes(PlanState *node, void *run)
+{
+	if (IsA(node, IndexScanState) || IsA(node, IndexOnlyScanState))
+		((Run *) run)->scan_nodes = lappend(((Run *) run)->scan_nodes, node);
+	return planstate_tree_walker(node, collect_scan_nodes, run);
+}
+
+static IndexScanDesc
+descriptor_of(const ScanState *node)
+{
+	if (IsA(node, IndexScanState))
+		return ((const IndexScanState *) node)->iss_ScanDesc;
+	return ((const IndexOnlyScanState *) node)->ioss_ScanDesc;
+}
+
+/*
+ * Returns NULL if the scan is no node's, like that of an exclusion constraint.
+ * Partitions are scanned in turn, so the search begins where the last one ended.
+ */
+static ScanState *
+find_node(Run *run, IndexScanDesc desc)
+{
+	if (run->scan_nodes == NIL)
+		collect_scan_nodes(run->query->planstate, run);
+	for (int i = 0; i < list_length(run->scan_nodes); i++)
+	{
+		ScanState *node = list_nth(run->scan_nodes, run->last_found);
+
+		if (descriptor_of(node) == desc)
+			return node;
+		run->last_found = (run->last_found + 1) % list_length(run->scan_nodes);
+	}
+	return NULL;
+}
+
+/*
+ * The function with which the server runs a node of this kind.  It is not
+ * exported, so once for each kind we read it off a node that is never run.
+ */
+static ExecProcNodeMtd
+server_function(const ScanState *node)
+{
+	static ExecProcNodeMtd index_scan = NULL;
+	static ExecProcNodeMtd index_only_scan = NULL;
+	Index table = ((const Scan *) node->ps.plan)->scanrelid;
+
+	if (IsA(node, IndexScanState) && index_scan == NULL)
+	{
+		IndexScan *plan = makeNode(IndexScan);
+
+		plan->scan.scanrelid = table;
+		index_scan =
+			ExecInitIndexScan(plan, node->ps.state, EXEC_FLAG_EXPLAIN_ONLY)
+				->ss.ps.ExecProcNode;
+	}
+	if (IsA(node, IndexOnlyScanState) && index_only_scan == NULL)
+	{
+		IndexOnlyScan *plan = makeNode(IndexOnlyScan);
+
+		plan->scan.scanrelid = table;
+		index_only_scan =
+			ExecInitIndexOnlyScan(plan, node->ps.state, EXEC_FLAG_EXPLAIN_ONLY)
+				->ss.ps.ExecProcNode;
+	}
+	return IsA(node, IndexScanState) ? index_scan : index_only_scan;
+}
+
+/*
+ * Serializable transactions need predicate locks on rows, which we do not take.
+ * The plans of EvalPlanQual have an executor state of their own, and so a memory
+ * context that is not the query's.
+ */
+static bool
+can_serve(const Run *run, IndexScanDesc desc)
+{
+	return run != NULL && desc->heapRelation != NULL &&
+		   GetMemoryChunkContext(desc) == run->query->estate->es_query_cxt &&
+		   desc->xs_snapshot->snapshot_type == SNAPSHOT_MVCC &&
+		   !IsolationIsSerializable();
+}
+
+/* A node whose function somebody else has replaced is left to them. */
+static void
+offer_page_scan(IndexScanDesc desc)
+{
+	MemoryContext caller;
+	ScanState *node;
+
+	if (!page_scans || !can_serve(current_run, desc))
+		return;
+
+	caller = MemoryContextSwitchTo(current_run->query->estate->es_query_cxt);
+	node = find_node(current_run, desc);
+	if (node != NULL && node->ps.ExecProcNodeReal == server_function(node))
+	{
+		ki_begin_page_scan(node, desc);
+		page_scans_begun++;
+	}
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+run_executor(KI_RUN_PARAMS)
+{
+	Run *outer = current_run;
+	Run run = {query, NIL, 0};
+
+	current_run = &run;
+	PG_TRY();
+	{
+		if (next_run_hook != NULL)
+			next_run_hook(KI_RUN_ARGS);
+		else
+			standard_ExecutorRun(KI_RUN_ARGS);
+	}
+	PG_FINALLY();
+	{
+		current_run = outer;
+	}
+	PG_END_TRY();
+}
+
+/* How many page scans this backend has begun.  Tests declare it themselves. */
+Datum
+killidx_internal_page_scans(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_INT64(page_scans_begun);
+}
+
+void
+ki_run_hook_init(void)
+{
+	DefineCustomBoolVariable("killidx.page_scans",
+							 "Lets long index scans read the heap a page at a time.",
+							 NULL, &page_scans, true, PGC_USERSET, 0, NULL,
+							 NULL, NULL);
+	ki_long_scan_hook = offer_page_scan;
+	next_run_hook = ExecutorRun_hook;
+	ExecutorRun_hook = run_executor;
+}
