@@ -10,7 +10,7 @@ CREATE FUNCTION pg_temp.counters() RETURNS numeric[] LANGUAGE sql AS $$
     SELECT ARRAY[sum(pg_stat_get_xact_numscans(indexrelid)),
                  sum(pg_stat_get_xact_tuples_returned(indexrelid)),
                  sum(pg_stat_get_xact_tuples_fetched(indexrelid))]
-    FROM pg_index WHERE indrelid = 't'::regclass
+    FROM pg_index WHERE indrelid = to_regclass('t')
 $$;
 CREATE FUNCTION pg_temp.trace(query text, page_scans boolean) RETURNS text
 LANGUAGE plpgsql SET killidx.page_scans = on SET killidx.kill_tuples = off SET killidx.retire = off AS $$

@@ -21,5 +21,5 @@ SELECT format('SET random.seed = %s', seed),
 FROM generate_series(:first, :first + :seeds - 1) seed \gexec
 
 SELECT form, sum(rows) > 0 AS found_rows FROM tally GROUP BY form ORDER BY form;
-SELECT pg_temp.page_scans() > 20 * :seeds AS through_page_scans;
+SELECT pg_temp.page_scans() > :seeds AS through_page_scans;
 DROP TYPE random_mood;

@@ -9,6 +9,7 @@
 
 #include "base/settings.h"
 #include "base/stop_point.h"
+#include "build/guards.h"
 #include "cleaner/cleaner.h"
 #include "exec/modify_hook.h"
 #include "exec/run_hook.h"
@@ -30,6 +31,7 @@ _PG_init(void)
 	ki_format_init();
 	ki_rmgr_init();
 	ki_copies_init();
+	ki_guards_init();
 	ki_planner_init();
 	ki_cleaner_init();
 	ki_modify_hook_init();

@@ -22,7 +22,6 @@
 #include "utils/rel.h"
 
 #include "base/btree_family.h"
-#include "build/guards.h"
 #include "planner/churn.h"
 #include "planner/cost.h"
 #include "planner/relation_info.h"
@@ -185,7 +184,6 @@ adjust_paths(PlannerInfo *root, RelOptInfo *rel, Index relid,
 void
 ki_planner_init(void)
 {
-	ki_guards_init();
 	ki_churn_init();
 
 	previous_relation_info_hook = get_relation_info_hook;

@@ -308,9 +308,7 @@ ki_find_page(const KiIndex *index, KiKey *key, bool backward, int level,
 int
 ki_tree_height(Relation index)
 {
-	KiIndex *description = ki_index_open(index);
-	int level = description->root_level;
-
-	pfree(description);
-	return level;
+	if (index->rd_amcache == NULL)
+		pfree(ki_index_open(index));
+	return ((const KiIndex *) index->rd_amcache)->root_level;
 }
