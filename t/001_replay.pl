@@ -1,4 +1,4 @@
-# Standbys replay both WAL formats to the same bytes.  One of them lacks the
+# Standbys replay generic and compact WAL to the same bytes.  One of them lacks the
 # library, meets compact WAL, gets the library, and is rid of it again.
 use strict;
 use warnings;

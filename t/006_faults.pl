@@ -115,7 +115,7 @@ sub sweep
 	return;
 }
 
-for my $format (qw(generic compact))
+for my $format (qw(builtin compact))
 {
 	set_setting($node, 'killidx.wal_format', $format);
 	$db = session($node);

@@ -8,4 +8,4 @@ use FindBin qw($RealBin);
 use Killidx::Damage ();
 
 local $ENV{KILLIDX_FORMAT} = 1;
-defined do "$RealBin/014_verifier.pl" or die $@ || $!;
+defined do "$RealBin/014_verifier.pl" or die "$@$!";

@@ -9,4 +9,4 @@ use Killidx::Damage ();
 
 local $ENV{KILLIDX_FORMAT} = 1;
 local $ENV{KILLIDX_MUTATIONS} = $ENV{KILLIDX_MUTATIONS} // 60;
-defined do "$RealBin/102_damage.pl" or die $@ || $!;
+defined do "$RealBin/102_damage.pl" or die "$@$!";

@@ -26,7 +26,7 @@
 
 #include "format/page.h"
 
-/* Marks.  A dead TID is always retired too, for the sake of standbys. */
+/* A dead TID is always retired too, since standbys may not trust "dead". */
 #define KI_MARK_RETIRED 0x4000
 #define KI_MARK_DEAD 0x8000
 #define KI_MARK_BITS (KI_MARK_RETIRED | KI_MARK_DEAD)
@@ -157,8 +157,8 @@ ki_id_bits(ItemIdData id)
 
 /*
  * The commonest item: an entry with one unmarked TID.  Returns NULL for any
- * other, sound or not, which is then for ki_item to read.  Like that, it takes
- * nothing from the page's hole, which replay would not find.
+ * other item, sound or damaged; the caller then uses ki_item.  Both refuse an
+ * item in the page's hole, since replay would not find the same bytes there.
  */
 static inline IndexTuple
 ki_plain_entry(Page page, ItemIdData id)
@@ -305,7 +305,7 @@ ki_has_summary_at(Page page, OffsetNumber offset)
 		   ki_downlink_is_summarised((IndexTuple) ((char *) page + position));
 }
 
-/* The commonest lengths, of a small column or two, are worth sparing a call. */
+/* Copies an item.  The commonest lengths are copied without a function call. */
 static inline void
 ki_copy_item(void *to, const void *from, int length)
 {

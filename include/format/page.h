@@ -30,8 +30,8 @@
 #include "format/index.h"
 
 /*
- * A link names one life of a block.  The generation advances each time the
- * block is put to use, and in one life a page keeps its level and its low
+ * A link names a block and one use of it.  The generation advances each time the
+ * block is put to use, and in one generation a page keeps its level and its low
  * boundary.  So a link also serves as the ID of that boundary, and a page
  * that matches it is the right place to go on, however old the link is.
  */

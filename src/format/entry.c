@@ -267,7 +267,7 @@ ki_update_dead_flag(Page page, OffsetNumber offset, KiItem entry)
 	PageGetItemId(page, offset)->lp_flags = slot < 0 ? LP_DEAD : LP_NORMAL;
 }
 
-/* A horizon only ever widens, until the marks that it covers are gone. */
+/* Clears the horizon if no mark is left.  Until then it can only widen. */
 void
 ki_forget_unused_horizon(Page page)
 {

@@ -5,7 +5,7 @@
  * A split is one change of the parent, the page, its new right half and its
  * old right neighbour.  A parent without room is split first, on its own, so
  * the tree is whole after every record.  The new item is not part of the
- * change: whoever wanted the room goes back and takes it.
+ * change: the inserter descends again afterwards and adds it.
  */
 #include "postgres.h"
 
@@ -28,7 +28,7 @@ typedef struct Half
 	PGAlignedBlock packed;
 } Half;
 
-/* A summarised page takes no inserts; the caller must see to that first. */
+/* We never split a summarised page: the caller clears the summary first. */
 static bool
 needs_split(Page page, const KiNewItem *new_item)
 {

@@ -18,7 +18,7 @@
 
 #define INTERNAL_FILLFACTOR 90
 
-/* So many inserts in a row, each just after the last, are not chance. */
+/* This many inserts in a row, each just after the last, count as ascending. */
 #define ASCENDING_RUN 8
 
 typedef struct Lineup
@@ -27,9 +27,9 @@ typedef struct Lineup
 	Page page;
 	int run; /* the page's ki_ascending_run */
 	int count;
-	int new_item;		 /* its place, or that of the item it must stay with */
+	int new_item; /* its position, or that of the item it must stay with */
 	bool new_item_alone; /* is it an item of its own? */
-	int reached;		 /* the space up to the end of the new_item */
+	int reached;		 /* the space used up to the end of the new item */
 	IndexTuple tuples[MaxOffsetNumber / 2];
 	int space_before[MaxOffsetNumber / 2 + 1];
 } Lineup;
@@ -94,7 +94,10 @@ line_up(Lineup *lineup, const KiNewItem *new_item, int new_item_space)
 	}
 }
 
-/* A separator is never longer than the tuple to its right. */
+/*
+ * True if both halves fit their pages.  For the left half's new high key we
+ * allow the size of the first tuple on the right, which it never exceeds.
+ */
 static bool
 halves_fit(const Lineup *lineup, int cut)
 {
@@ -110,7 +113,7 @@ halves_fit(const Lineup *lineup, int cut)
 	return left <= KI_PAGE_CAPACITY && right <= KI_PAGE_CAPACITY;
 }
 
-/* Zero is the best that there can be. */
+/* Lower for a cut that gives a shorter separator.  Zero cannot be bettered. */
 static int
 separator_cost(const Lineup *lineup, int cut)
 {
@@ -153,8 +156,8 @@ choose_aim(const Lineup *lineup)
 		return (Aim){lineup->space_before[lineup->count] / 2, PERCENT(5)};
 
 	/*
-	 * Nothing more will come before the new item.  If it ends a group of keys
-	 * early in the page, part that group from the next.  Equal keys with
+	 * Inserts ascend, so no more will come before the new item.  If it is early
+	 * in the page, cut just after it, between its group of keys and the next.  Equal keys with
 	 * ascending TIDs need no room left among them.
 	 */
 	if (reached < fill || cuts_equal_keys(lineup, lineup->new_item))

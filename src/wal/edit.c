@@ -178,7 +178,7 @@ set_downlink_summary(const KiIndex *index, Page page, OffsetNumber offset,
 	ki_forget_unused_horizon(page);
 }
 
-/* The child that is left stays summarised only if both were. */
+/* After a merge, the remaining child stays summarised only if both were. */
 static void
 apply_drop_downlink(const KiIndex *index, Page page, OffsetNumber offset)
 {
@@ -193,7 +193,7 @@ apply_drop_downlink(const KiIndex *index, Page page, OffsetNumber offset)
 	ki_forget_unused_horizon(page);
 }
 
-/* A free page keeps only its generation, for its next life. */
+/* A free page keeps its generation, so that the block's next use can advance it. */
 static void
 apply_free(Page page)
 {
@@ -216,8 +216,9 @@ apply_summarise_downlink(const KiIndex *index, Page page, const KiEdit *edit)
 }
 
 /*
- * A light edit touches only items that whoever made it has just read, so it
- * cannot trip over damage.  Any other may raise an error halfway.
+ * True if the edit touches only items that its author has just read and checked,
+ * so that it can be made in a critical section.  Any other edit may meet damage
+ * and raise an error halfway.
  */
 bool
 ki_edit_is_light(const KiEdit *edit)

@@ -61,7 +61,10 @@ kill_retired(const KiIndex *index, Page page)
 	tail->kpt_dead_xid = tail->kpt_horizon.highest;
 }
 
-/* No heap TID has offset zero, so that can say "leave this one out". */
+/*
+ * Adds a spot's marks to its TID, or else flags the TID for remove_tids.  The
+ * flag is an offset of zero, which no heap TID has.
+ */
 static void
 mark_spot(const KiIndex *index, Page page, KiSpot spot, bool remove)
 {

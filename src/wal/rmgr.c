@@ -61,8 +61,8 @@ replay_block(XLogReaderState *record, uint8 block_id)
 }
 
 /*
- * Blocks were registered in lock order, and all are held until the last is
- * done, so readers see a change whole.  Unlike VACUUM on the primary, replay
+ * We lock the blocks in the order in which the primary did, and hold them all
+ * until the last is done, so readers never see half a change.  Unlike VACUUM on the primary, replay
  * does not wait for pins; scans on a standby allow for that.
  */
 static void
@@ -120,7 +120,7 @@ identify(uint8 info)
 	return type < lengthof(names) ? names[type] : NULL;
 }
 
-/* For wal_consistency_checking.  We have no unlogged bits to hide. */
+/* For wal_consistency_checking.  Our pages have no hint bits to mask. */
 static void
 mask(char *page, BlockNumber block)
 {
