@@ -162,6 +162,7 @@ sub DESTROY
 {
 	my ($self) = @_;
 	local ($?, $!, $@) = (0, 0, q{});
+	local @SIG{qw(HUP INT TERM)} = ('IGNORE') x 3;    # or the server would stay
 	$self->_cluster('stop') if $self->{environment};
 	return;
 }

@@ -64,6 +64,7 @@ sub DESTROY
 {
 	my ($self) = @_;
 	local ($?, $!, $@) = (0, 0, q{});
+	local @SIG{qw(HUP INT TERM)} = ('IGNORE') x 3;    # or the server would stay
 	delete $self->{db};
 	capture(qw(pg_ctl stop --mode=immediate), "--pgdata=$self->{folder}")
 	  if -e "$self->{folder}/postmaster.pid";
