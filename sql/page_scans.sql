@@ -71,7 +71,7 @@ TABLE results;
 -- HOT chains, deleted rows, nulls, a dropped column, and one that old rows lack.
 UPDATE t SET last = -last WHERE id % 5 = 0;
 UPDATE t SET gone = NULL, flag = NULL WHERE id % 11 = 0;
-UPDATE t SET big = NULL WHERE id % 13 = 0;
+UPDATE t SET big = NULL WHERE id % 13 = 0 AND id < 1200;
 DELETE FROM t WHERE id % 17 = 0 OR id BETWEEN 1200 AND 1500;
 ALTER TABLE t DROP COLUMN gone;
 INSERT INTO t (id, small, big) SELECT i, -95, i FROM generate_series(3001, 3050) i;

@@ -55,8 +55,8 @@ descriptor_of(const ScanState *node)
 }
 
 /*
- * Returns NULL if the scan is no node's, like that of an exclusion constraint.
- * Partitions are scanned in turn, so the search begins where the last one ended.
+ * Returns NULL if the scan belongs to no node of the plan, as with an exclusion
+ * constraint's, or one that EvalPlanQual runs.  Partitions are scanned in turn, so the search begins where the last one ended.
  */
 static ScanState *
 find_node(Run *run, IndexScanDesc desc)
@@ -106,16 +106,11 @@ server_function(const ScanState *node)
 	return IsA(node, IndexScanState) ? index_scan : index_only_scan;
 }
 
-/*
- * Serializable transactions need predicate locks on rows, which we do not take.
- * The plans of EvalPlanQual have an executor state of their own, and so a memory
- * context that is not the query's.
- */
+/* A serializable transaction needs predicate locks on rows, which we do not take. */
 static bool
-can_serve(const Run *run, IndexScanDesc desc)
+can_serve(IndexScanDesc desc)
 {
-	return run != NULL && desc->heapRelation != NULL &&
-		   GetMemoryChunkContext(desc) == run->query->estate->es_query_cxt &&
+	return desc->heapRelation != NULL &&
 		   desc->xs_snapshot->snapshot_type == SNAPSHOT_MVCC &&
 		   !IsolationIsSerializable();
 }
@@ -127,7 +122,7 @@ offer_page_scan(IndexScanDesc desc)
 	MemoryContext caller;
 	ScanState *node;
 
-	if (!page_scans || !can_serve(current_run, desc))
+	if (!page_scans || current_run == NULL || !can_serve(desc))
 		return;
 
 	caller = MemoryContextSwitchTo(current_run->query->estate->es_query_cxt);
