@@ -55,7 +55,7 @@ extern void ki_vacuum_queue_add(const KiReport *report);
 
 /* For workers, and the processes that run VACUUM */
 extern List *ki_vacuum_queue_to_review(bool *any_undecided);
-extern KiVacuumReview ki_vacuum_queue_begin_review(Oid table);
+extern KiVacuumReview ki_vacuum_queue_begin_review(Oid oid);
 extern void ki_vacuum_queue_end_review(const KiVacuumReview *review,
 									   KiVacuumVerdict verdict);
 

@@ -28,7 +28,6 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "base/stop_point.h"
 #include "cleaner/budget.h"
 #include "cleaner/counters.h"
 #include "cleaner/process.h"
@@ -152,7 +151,6 @@ run_vacuum(Oid table)
 {
 	pgstat_report_activity(STATE_RUNNING,
 						   psprintf("killidx: VACUUM %s", table_name));
-	ki_stop_point("clean-before-vacuum");
 	ki_budget_throttle_vacuum();
 	ExecVacuum(make_parsestate(NULL), make_statement(table), true);
 	ki_budget_end_vacuum();
