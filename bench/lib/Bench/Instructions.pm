@@ -70,6 +70,7 @@ sub per_transaction
 	my $repeats = $run{repeats} // $REPEATS;
 	my (undef, $short, $long) = map {
 		my @run = (%run, seed => 1, transactions => $_ * $repeats);
+		$self->{server}->db->query($run{before}) if $run{before};
 		$self->_count(sub { $query->run($self->{server}, @run) });
 	} 2, 1, 2;
 	return int(($long - $short) / $repeats);
