@@ -5,6 +5,7 @@
 #ifndef KILLIDX_EXEC_PAGE_SCAN_H
 #define KILLIDX_EXEC_PAGE_SCAN_H
 
+#include "access/genam.h"
 #include "nodes/execnodes.h"
 
 extern void ki_begin_page_scan(ScanState *node, IndexScanDesc desc);

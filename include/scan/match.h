@@ -22,8 +22,8 @@ extern bool ki_find_range_end(const KiConditions *conditions,
 extern KiMatch ki_match_rules(const KiConditions *conditions,
 							  BlockNumber block, IndexTuple entry,
 							  bool backward, KiKey *key);
-extern bool ki_passes_rules(const KiConditions *conditions, BlockNumber block,
-							IndexTuple entry);
+extern OffsetNumber ki_find_match(const KiConditions *conditions, Page page,
+								  OffsetNumber from, OffsetNumber stop);
 extern bool ki_passes_filters(const KiConditions *conditions,
 							  BlockNumber block, IndexTuple entry);
 

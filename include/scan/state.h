@@ -91,6 +91,7 @@ typedef struct KiUpkeep
 	BlockNumber nearly_empty_leaf; /* the last such that it read, or zero */
 
 	/* For bitmap scans */
+	int batches_unchecked; /* since a sample last found a deleted row */
 	BlockNumber
 		paid_up_to; /* heap blocks below this have earned their credit */
 	bool defers;	/* batches go to deferred.c; VACUUM is held off */

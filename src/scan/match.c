@@ -250,7 +250,7 @@ ki_match_rules(const KiConditions *conditions, BlockNumber block,
 }
 
 /* The sign of (term - stored), with no call for the commonest types. */
-static inline int
+static pg_attribute_always_inline int
 compare_term(const KiTerm *term, const KiColumn *column, const char *stored)
 {
 	const KiComparator *comparator = term->comparator;
@@ -263,12 +263,14 @@ compare_term(const KiTerm *term, const KiColumn *column, const char *stored)
 	return (term->number > number) - (term->number < number);
 }
 
-static inline bool
+static pg_attribute_always_inline bool
 is_in_set(const KiRule *rule, const KiColumn *column, const char *stored)
 {
 	int low = 0;
 	int high = rule->nvalues;
 
+	if (high == 1)
+		return compare_term(rule->values, column, stored) == 0;
 	while (low < high)
 	{
 		int middle = low + (high - low) / 2;
@@ -284,7 +286,7 @@ is_in_set(const KiRule *rule, const KiColumn *column, const char *stored)
 	return false;
 }
 
-static inline bool
+static pg_attribute_always_inline bool
 is_in_range(const KiRule *rule, const KiColumn *column, const char *stored)
 {
 	const KiEdge *low = &rule->edges[KI_LOW];
@@ -296,10 +298,9 @@ is_in_range(const KiRule *rule, const KiColumn *column, const char *stored)
 								  (int) !high->inclusive);
 }
 
-/* Like ki_match_rules, but only says whether the entry matches. */
-bool
-ki_passes_rules(const KiConditions *conditions, BlockNumber block,
-				IndexTuple entry)
+static pg_attribute_always_inline bool
+passes_rules(const KiConditions *conditions, BlockNumber block,
+			 IndexTuple entry)
 {
 	KiValueReader reader = ki_read_values(conditions->index, block, entry);
 
@@ -314,6 +315,26 @@ ki_passes_rules(const KiConditions *conditions, BlockNumber block,
 			return false;
 	}
 	return true;
+}
+
+/*
+ * Tries a leaf's entries in turn, from "from" towards "stop", which is not tried.
+ * Returns the first that passes the rules, or else "stop".  Unlike ki_match_rules
+ * it makes no key, and so costs less for each entry.
+ */
+OffsetNumber
+ki_find_match(const KiConditions *conditions, Page page, OffsetNumber from,
+			  OffsetNumber stop)
+{
+	const BlockNumber block = ki_page_block(page);
+	const int step = from < stop ? 1 : -1;
+	int offset = from;
+
+	while (offset != stop &&
+		   !passes_rules(conditions, block,
+						 ki_item(conditions->index, page, offset).tuple))
+		offset += step;
+	return offset;
 }
 
 /* The sign of (stored - term) in SQL's order.  Neither is null. */

@@ -219,18 +219,21 @@ copy_entries(Reader *reader, OffsetNumber edge)
 static void
 filter_entries(Reader *reader)
 {
-	const BlockNumber block = ki_page_block(reader->page);
-
 	while (reader->high - reader->low > 1 &&
 		   reader->batch->count < reader->limit)
 	{
-		OffsetNumber offset =
-			reader->backward ? --reader->high : reader->low++;
+		OffsetNumber first = reader->backward ? reader->high - 1 : reader->low;
+		OffsetNumber last = reader->backward ? reader->low : reader->high - 1;
+		OffsetNumber found =
+			ki_find_match(reader->conditions, reader->page, first, last);
+		bool passes = found != last;
 
-		if (ki_passes_rules(reader->conditions, block,
-							ki_item(reader->index, reader->page, offset)
-								.tuple))
-			copy_entry(reader, offset);
+		if (passes)
+			copy_entry(reader, found);
+		if (reader->backward)
+			reader->high = found + !passes;
+		else
+			reader->low = found + passes;
 	}
 }
 

@@ -19,6 +19,10 @@
 #define LONGEST_SAMPLE_INTERVAL 256
 #define BITMAP_SAMPLE_INTERVAL 16
 
+/* A bitmap scan samples so many batches of every so many, at the least. */
+#define ALWAYS_SAMPLED 8
+#define MOST_UNCHECKED 64
+
 /* Varies the samples, so that no pattern in the data can hide from them. */
 int
 ki_random_below(int limit)
@@ -44,7 +48,7 @@ void
 ki_restart_sampling(KiScan *scan)
 {
 	scan->upkeep.checks_ahead = false;
-	scan->upkeep.sample_interval = 0;
+	scan->upkeep.sample_interval = scan->upkeep.batches_unchecked = 0;
 	scan->upkeep.sample_at = 1;
 }
 
@@ -114,6 +118,11 @@ ki_sample_batch(KiScan *scan)
 	if (until_sample > 0)
 		return false;
 	until_sample = 1 + ki_random_below(2 * BITMAP_SAMPLE_INTERVAL);
+
+	/* The longer a scan finds nothing, the more of its leaves it leaves out. */
+	if (ki_random_below(Min(++scan->upkeep.batches_unchecked,
+							MOST_UNCHECKED)) >= ALWAYS_SAMPLED)
+		return false;
 
 	return ki_sample_row(&scan->tidier,
 						 batch->items[ki_random_below(batch->count)].tid) ||

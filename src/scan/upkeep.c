@@ -136,6 +136,7 @@ plan_check(KiScan *scan)
 	if (upkeep->defers || !ki_may_guess(scan) || !ki_upkeep_is_safe(scan) ||
 		!(upkeep->checks_ahead || ki_sample_batch(scan)))
 		return false;
+	upkeep->batches_unchecked = 0;
 	if (pay_for_bitmap_check(scan))
 		return true;
 	upkeep->defers = ki_try_hold_off_vacuum(scan->index);
