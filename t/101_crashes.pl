@@ -1,4 +1,5 @@
 # Kills a busy server at random moments, and checks it and its standby each time.
+# Where full-page writes allow it, the crash also tears the indexes' pages.
 #
 # KILLIDX_KILLS says how often.  KILLIDX_SEED fixes the load, the settings and
 # the kinds of kill, though not what is in progress at the moment.
@@ -9,10 +10,11 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 use Time::HiRes qw(sleep);
 
+use Killidx::Damage ();
 use Killidx::Test;
 use Killidx::Torture;
 
-my $kills = $ENV{KILLIDX_KILLS} // 6;
+my $kills = $ENV{KILLIDX_KILLS} // 4;
 srand($ENV{KILLIDX_SEED} // 1);
 
 my $lab = Killidx::Torture->start(
@@ -20,45 +22,46 @@ my $lab = Killidx::Torture->start(
 my ($primary, $standby) = $lab->nodes;
 my $counts = $lab->counts;
 my $booked = 100;
+my @wal_formats = qw(compact builtin generic);
 
-sub is_alive
+# Overwrites one half of each page that was written since an LSN.
+sub tear_file
 {
-	my ($pid) = @_;
-	return (eval { slurp_file("/proc/$pid/stat") } // '') =~ /\) [^Z] /;
+	my ($path, $redo) = @_;
+	my $bytes = slurp_file($path);
+
+	for my $block (0 .. length($bytes) / 8192 - 1)
+	{
+		my ($high, $low) = unpack 'LL', substr $bytes, 8192 * $block, 8;
+
+		next if ($high << 32 | $low) <= $redo;
+		substr $bytes, 8192 * $block + either(0, 4096), 4096, "\xA5" x 4096;
+		$counts->{torn_pages}++;
+	}
+	Killidx::Damage::overwrite($path, $bytes);
+	return;
 }
 
-# Stopping first keeps a write from being torn, which only full-page writes repair.
-sub slay
+# Recovery can mend a page only if full-page writes were on from its start.
+sub tear_pages
 {
-	my (@pids) = @_;
+	my (@paths) = @_;
+	my ($control) = run_command([ 'pg_controldata', $primary->data_dir ]);
+	my ($high, $low) = $control =~ m{REDO location: +(\w+)/(\w+)} or die $control;
 
-	kill 'STOP', @pids;
-	sleep 0.02;
-	kill 'KILL', @pids;
-	$lab->await('processes to die', sub { !grep { is_alive($_) } @pids });
+	return if $control !~ /full_page_writes: +on/;
+	tear_file($_, hex($high) << 32 | hex $low)
+	  for grep { -s } map { $primary->data_dir . "/$_" } @paths;
 	return;
 }
 
 sub kill_servers
 {
-	my (@nodes) = @_;
+	my ($paths_to_tear, @nodes) = @_;
 
-	for my $node (@nodes)
-	{
-		my ($postmaster) = slurp_file($node->data_dir . '/postmaster.pid') =~ /(\d+)/;
-
-		kill 'STOP', $postmaster;
-		my @children = split ' ', slurp_file("/proc/$postmaster/task/$postmaster/children");
-		kill 'STOP', @children;
-		$node->kill9;
-		slay(@children);
-		$lab->await('the postmaster to die', sub { !is_alive($postmaster) });
-
-		# Until someone reaps the postmaster, its lock files would seem to be in use.
-		unlink $node->data_dir . '/postmaster.pid',
-		  $node->host . '/.s.PGSQL.' . $node->port . '.lock';
-	}
+	$lab->kill_server($_) for @nodes;
 	$lab->dismiss_clients;
+	tear_pages(@$paths_to_tear) if @$paths_to_tear;
 	$_->start for @nodes;
 	return;
 }
@@ -67,7 +70,7 @@ sub kill_backend
 {
 	my $offset = -s $primary->logfile;
 
-	slay(sql($primary, q{
+	$lab->slay(sql($primary, q{
 		SELECT pid FROM pg_stat_activity
 		WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()
 		ORDER BY wait_event IS NULL DESC, random() LIMIT 1}));
@@ -78,9 +81,9 @@ sub kill_backend
 }
 
 my @crashes = (
-	[ primary => sub { kill_servers($primary) } ],
+	[ primary => sub { kill_servers(@_, $primary) } ],
 	[ backend => \&kill_backend ],
-	[ both => sub { kill_servers($primary, $standby) } ]);
+	[ both => sub { kill_servers(@_, $primary, $standby) } ]);
 
 sub either
 {
@@ -93,10 +96,11 @@ sub start_load
 {
 	my $forever = 3600;
 
-	$lab->add_clients($primary, 6, $forever, qw(churn@50 queue@20 hammer@5 compare@25));
+	$lab->add_clients($primary, 4, $forever, qw(churn@50 queue@20 hammer@5 compare@25));
 	$lab->add_clients($primary, 1, $forever, $_)
-	  for qw(snapshot vacuum), either(qw(checkpoint checkpoint rebuild));
-	$lab->add_clients($standby, 1, $forever, 'compare');
+	  for either(qw(snapshot vacuum vacuum)), either(qw(checkpoint snapshot rebuild));
+	$lab->add_clients($standby, 1, $forever, 'compare') if rand() < 0.5;
+	$lab->keep_switching if rand() < 0.3;
 	return $lab->add_psql($primary, 'book');
 }
 
@@ -124,12 +128,15 @@ sub crash_and_check
 	my ($number) = @_;
 	my ($victim, $crash) = @{ $crashes[ $number % @crashes ] };
 	my $label = "kill $number ($victim)";
-	my $format = either(qw(compact generic));
+	my $format = either(@wal_formats);
+	my $full_pages = $number < 4 ? 'on' : either(qw(on on on off));
+
+	sql($primary, 'CALL trade_formats(' . int(rand 2**31) . ')') if $number % 20 == 0;
 
 	# Without full-page writes, replay meets pages that are ahead of it.
 	$lab->configure(
 		'killidx.wal_format' => $format,
-		full_page_writes => either(qw(on off)),
+		full_page_writes => $full_pages,
 		hot_standby_feedback => either(qw(on off)),
 		synchronous_commit => either(qw(on off)));
 	my $clerk = start_load();
@@ -137,13 +144,16 @@ sub crash_and_check
 	sleep 0.1 + rand 0.4;
 	if (rand() < 0.3)
 	{
-		$lab->configure('killidx.wal_format' => $format eq 'compact' ? 'generic' : 'compact');
+		$lab->configure('killidx.wal_format' => either(grep { $_ ne $format } @wal_formats));
 		$format = 'switched';
 	}
 	sleep rand 0.4;
-	$counts->{kills_with_cleaner} +=
-	  sql($primary, 'SELECT sum(passes) FROM killidx_activity') > 0;
-	$crash->();
+	my ($passes, @paths) = split ' ', sql(
+		$primary, q{
+		SELECT sum(passes) || ' ' || string_agg(pg_relation_filepath(index), ' ')
+		FROM killidx_activity});
+	$counts->{kills_with_cleaner} += $passes > 0;
+	$crash->($full_pages eq 'on' ? \@paths : []);
 	$counts->{$_}++ for 'kills', "kills_of_$victim", "wal_$format";
 
 	my @acknowledged = split ' ', $clerk->{output};
@@ -155,10 +165,14 @@ sub crash_and_check
 	  && is($lab->alarms, '', "$label: the logs show no fault");
 }
 
-for my $number (1 .. $kills)
+# On a busy machine, the first kills may come before any index page is written.
+my $start = time;
+for (my $number = 1; $number <= $kills || !$counts->{torn_pages} && $number < 50; $number++)
 {
 	last if !crash_and_check($number) || $lab->told_to_stop;
 }
+$counts->{seconds} = time - $start;
+ok($counts->{torn_pages}, 'pages were torn') unless $lab->told_to_stop;
 
 $_->stop for $standby, $primary;
 $lab->report;

@@ -12,9 +12,11 @@ use Killidx::Damage;
 use Killidx::IndexFile;
 use Killidx::Mutation;
 use Killidx::Session;
+use Killidx::Torture ();
 
 my $first_seed = $ENV{KILLIDX_SEED} // 1;
 my $mutations = $ENV{KILLIDX_MUTATIONS} // 300;
+my @formats = $ENV{KILLIDX_FORMAT} // (1, 2);
 
 my $lab = Killidx::Damage->start;
 
@@ -99,10 +101,13 @@ sub fill
 sub make_specimen
 {
 	my ($design) = @_;
+
+	$lab->run("SET killidx.test_format = $design->{format}");
 	my $specimen = $lab->make_specimen(%$design, fill => sub { fill($design) });
 	my $file = $specimen->{file};
 
 	$lab->install($specimen, $file);
+	is($lab->run("SELECT killidx_format('i')"), $design->{format}, "$design->{name}: format");
 	is( $lab->run(
 			"SELECT killidx_verify('i', true), free_pages > 0, dead_entries > 0,
 					retired_entries > 0 FROM killidx_stats('i')"),
@@ -195,8 +200,14 @@ sub summary
 }
 
 $lab->run('SET enable_seqscan = off; SET enable_sort = off');
-my @specimens = map { make_specimen($_) } @designs;
-my $found = 0;
+my @specimens;
+for my $format (@formats)
+{
+	push @specimens,
+	  map { make_specimen({ %$_, name => "$_->{name}_$format", format => $format }) } @designs;
+}
+my $start = time;
+my ($done, $found) = (0, 0);
 
 diag "seed $first_seed, $mutations mutations";
 for my $seed ($first_seed .. $first_seed + $mutations - 1)
@@ -211,17 +222,22 @@ for my $seed ($first_seed .. $first_seed + $mutations - 1)
 
 	$case = "seed $seed ($persistence $specimen->{name}, block $block, $change)";
 	note $case;
+	$lab->run('VACUUM pg_class, pg_attribute, pg_type, pg_depend, pg_index') if $seed % 200 == 0;
+	$lab->run("SET killidx.test_format = $specimen->{format}");
 	$lab->install($specimen, $file, $persistence);
 
 	my $sound = inspect($block);
 	read_and_write($specimen, $sound);
 	$kinds{$kind}++;
 	$found++ if !$sound;
+	$done++;
+	last if Killidx::Torture::told_to_stop();
 }
 
 diag 'mutations: ' . summary(\%kinds);
 diag "the verifier reported $found of them";
 diag 'reads and writes: ' . summary(\%outcomes);
+note "counts: mutations=$done reported=$found seconds=", time - $start;
 is($faults, 0, 'no hang, unnamed block or missed damage');
 
 $lab->stop;

@@ -25,7 +25,9 @@ BEGIN
         condition := one_of(
             format('%s AND b %s %s', condition, operator, b),
             format('%s AND b = ANY (%L)', condition, b_list),
-            format('(a, b) %s (%s, %s)', operator, a, b),
+            -- The parser ties a row comparison to the default classes.
+            CASE shape.name WHEN 'scripted' THEN condition
+                 ELSE format('(a, b) %s (%s, %s)', operator, a, b) END,
             format('b = %s', b), format('b = ANY (%L)', b_list),
             'a IS NULL', 'b IS NULL');
     END IF;
@@ -103,6 +105,11 @@ CREATE FUNCTION versions_query(shape shapes, condition text) RETURNS text
     RETURN format('SELECT hashtidextended(ctid, 0) FROM %I WHERE %s ORDER BY 1',
                   shape.name, condition);
 
+-- Reads every column, and so detoasts values and sees which HOT version it got.
+CREATE FUNCTION rows_query(shape shapes, condition text) RETURNS text
+    RETURN format('SELECT hashtextextended((ctid, a, b, n, hashtext(pad))::text, 0)
+                   FROM %I WHERE %s ORDER BY 1', shape.name, condition);
+
 -- Moves a cursor to and fro, with pauses in which its leaves can go.
 CREATE FUNCTION check_cursor(scan text, query text) RETURNS void
 STABLE LANGUAGE plpgsql AS $$
@@ -134,8 +141,9 @@ CREATE FUNCTION check_join(shape shapes, scan text, method text) RETURNS void
 STABLE LANGUAGE plpgsql AS $$
 DECLARE
     query text := format(
-        'SELECT sum(key_of(a, b) * (1 + o))::bigint
+        'SELECT sum(key_of(a, b) * (1 + o) + %s)::bigint
          FROM unnest(%L::int[]) WITH ORDINALITY probe (x, o) JOIN %I ON a = x %s',
+        CASE scan WHEN 'Index Scan' THEN 'n' ELSE '0' END,
         some_values(least(300, 3 * shape.a_values), shape.a_values), shape.name,
         CASE WHEN shape.columns LIKE '(pad%'
              THEN format('AND pad = repeat(''x'', %s)', shape.width) END);
@@ -171,12 +179,24 @@ BEGIN
     END IF;
 END $$;
 
+CREATE FUNCTION page_scans() RETURNS bigint
+AS 'killidx', 'killidx_internal_page_scans' LANGUAGE C;
+
+-- Logs the session's count of page scans now and then.  A standby can store nothing.
+CREATE FUNCTION log_page_scans(earlier bigint) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    IF (page_scans() + 15) / 16 > (earlier + 15) / 16 THEN
+        RAISE LOG 'page scans: %', page_scans();
+    END IF;
+END $$;
+
 -- Makes one check of a random table.
 CREATE FUNCTION check_something(seed int) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     shape shapes;
     scan text;
     dice int;
+    earlier_page_scans bigint := page_scans();
 BEGIN
     PERFORM prepare_action(seed);
     shape := shape_of((SELECT any_table()));
@@ -187,6 +207,8 @@ BEGIN
         PERFORM compare(scan, ordered_query(shape));
     ELSIF dice < 45 THEN
         PERFORM compare(scan, ordered_query(shape) || ' LIMIT ' || 1 + pick(20));
+    ELSIF dice < 55 THEN
+        PERFORM compare('Index Scan', rows_query(shape, some_condition(shape)));
     ELSIF dice < 70 THEN
         PERFORM compare(one_of('Index Scan', 'Bitmap Index Scan'),
                         versions_query(shape, some_condition(shape)));
@@ -199,6 +221,7 @@ BEGIN
     ELSE
         PERFORM check_constraint(shape);
     END IF;
+    PERFORM log_page_scans(earlier_page_scans);
 END $$;
 
 -- Compares all of every table with its index.  Returns how many it checked.
@@ -207,8 +230,13 @@ DECLARE
     shape shapes;
     count int := 0;
 BEGIN
+    ASSERT (SELECT indisvalid FROM pg_index WHERE indexrelid = 'switched_index'::regclass),
+        'a switch has left no valid index under the old name';
+    ASSERT (SELECT count(*) <= 3 FROM pg_index WHERE indrelid = 'switched'::regclass),
+        'switches pile up indexes';
     FOR shape IN TABLE shapes LOOP
-        PERFORM killidx_verify((shape.name || '_index')::regclass, true);
+        PERFORM killidx_verify((shape.name || '_index')::regclass, true)
+        WHERE method_of((shape.name || '_index')::regclass) = 'killidx';
         PERFORM compare(one_of('Index Scan', 'Bitmap Index Scan'),
                         versions_query(shape, 'a >= 0'));
         PERFORM compare('Index Only Scan', format(

@@ -70,7 +70,8 @@ DECLARE
 BEGIN
     PERFORM prepare_action(seed);
     shape := shape_of((SELECT one_of('narrow', 'lists', 'wide', 'wide', 'tiny',
-                                     'tiny', 'keyed', 'rebuilt')));
+                                     'tiny', 'keyed', 'rebuilt', 'switched',
+                                     'toasted', 'scripted')));
     PERFORM change_rows(shape);
     WHILE pick(4) = 0 LOOP
         BEGIN

@@ -26,6 +26,8 @@ killidx.cleaner_share = 100
 max_connections = 60
 max_worker_processes = 16
 wal_keep_size = 1GB
+wal_sender_timeout = 0
+wal_receiver_timeout = 0
 wal_retrieve_retry_interval = 20ms
 wal_receiver_status_interval = 1s
 max_standby_streaming_delay = -1
@@ -66,6 +68,7 @@ sub start
 }
 
 sub nodes { my ($self) = @_; return @$self{qw(primary standby)} }
+sub swap_roles { my ($self) = @_; return @$self{qw(primary standby)} = reverse $self->nodes }
 sub counts { my ($self) = @_; return $self->{counts} }
 
 # Has the time come to stop early?  See tools/torture.
@@ -115,6 +118,29 @@ sub add_psql
 	my ($self, $node, $script) = @_;
 	return $self->launch($node, 'psql', '-XAtq', '--set=ON_ERROR_STOP=1',
 		"--file=$scripts/clients/$script.sql");
+}
+
+# Starts a switch of the table "switched", unless one is under way.
+sub keep_switching
+{
+	my ($self) = @_;
+
+	return if grep { $_->{switches} && $self->is_running($_) } @{ $self->{clients} };
+	$self->add_psql($self->{primary}, 'switch')->{switches} = 1;
+	return;
+}
+
+# Returns the errors of a switch that its interruptions do not explain.  These
+# do: a timeout, a lock not had, a deadlock, and a copy that is missing or invalid.
+sub judge_switch
+{
+	my ($self, $client) = @_;
+	my ($before, $after) = $client->{output} =~ /^(btree|killidx)$/mg;
+	my @errors = $client->{errors} =~ /\b((?:ERROR|FATAL|error):.*\n)/g;
+
+	$self->{counts}{switches_interrupted}++ if @errors;
+	$self->{counts}{"switches_to_$after"}++ if $after && $after ne $before;
+	return join '', grep { !/^ERROR:  (?:57014|55P03|40P01|55000|42P01):/ } @errors;
 }
 
 sub show_backtraces
@@ -172,19 +198,22 @@ sub count_transactions
 	return;
 }
 
-# Lets the clients work for so long, or until told to stop.  Returns the time.
+# Lets the clients work for so long, or until told to stop, and calls a function
+# each second.  Returns the time.
 sub let_clients_work
 {
-	my ($self, $seconds) = @_;
+	my ($self, $seconds, $each_second) = @_;
 
 	for my $elapsed (1 .. $seconds - 1)
 	{
+		$each_second->();
 		sleep 1;
 		$self->is_running($_) for @{ $self->{clients} };
 		next if $elapsed < 3 || !told_to_stop();
 
 		# This is how pgbench learns that its time is up.
-		$_->{harness}->signal('ALRM') for @{ $self->{clients} };
+		$_->{harness}->signal('ALRM')
+		  for grep { $_->{program} eq 'pgbench' && $self->is_running($_) } @{ $self->{clients} };
 		return $elapsed;
 	}
 	return $seconds;
@@ -196,6 +225,7 @@ sub complaints_of
 	my $text = $client->{errors} =~ s/^pgbench: setting random seed.*\n//mr;
 	my @errors = $text =~ /^(.*(?:ERROR|FATAL|aborted in).*)/mg;
 
+	return $self->judge_switch($client) if $client->{switches};
 	return $text
 	  if $client->{node} != $self->{standby} || !@errors || grep { !/$standby_deadlock/ } @errors;
 	$self->{counts}{standby_deadlocks}++;
@@ -231,6 +261,45 @@ sub dismiss_clients
 	return;
 }
 
+sub is_alive
+{
+	my ($pid) = @_;
+	return (eval { slurp_file("/proc/$pid/stat") } // '') =~ /\) [^Z] /;
+}
+
+# Stopping first keeps a write from being torn, which only full-page writes repair.
+sub slay
+{
+	my ($self, @pids) = @_;
+
+	kill 'STOP', @pids;
+	sleep 0.02;
+	kill 'KILL', @pids;
+	$self->await('processes to die', sub { !grep { is_alive($_) } @pids });
+	return;
+}
+
+sub kill_server
+{
+	my ($self, $node) = @_;
+	my ($postmaster) = slurp_file($node->data_dir . '/postmaster.pid') =~ /(\d+)/;
+
+	# Until it has really stopped, the postmaster can still start a child.
+	kill 'STOP', $postmaster;
+	$self->await('the postmaster to stop',
+		sub { slurp_file("/proc/$postmaster/stat") =~ /\) T / });
+	my @children = split ' ', slurp_file("/proc/$postmaster/task/$postmaster/children");
+	kill 'STOP', @children;
+	$node->kill9;
+	$self->slay(@children);
+	$self->await('the postmaster to die', sub { !is_alive($postmaster) });
+
+	# Until someone reaps the postmaster, its lock files would seem to be in use.
+	unlink $node->data_dir . '/postmaster.pid',
+	  $node->host . '/.s.PGSQL.' . $node->port . '.lock';
+	return;
+}
+
 # Verifies every index on both servers, and compares it with its table.
 sub check_everything
 {
@@ -262,6 +331,17 @@ sub without_late_workers
 	return $log;
 }
 
+# Adds up the last count that each session has logged, which is a lower bound.
+sub count_page_scans
+{
+	my ($self, $node, $log) = @_;
+	my %of_pid = $log =~ /\[(\d+)\] .*LOG:  page scans: (\d+)$/mg;
+
+	$self->{counts}{ $node == $self->{standby} ? 'standby_page_scans' : 'page_scans' } += $_
+	  for values %of_pid;
+	return;
+}
+
 # Returns the new lines of the servers' logs that tell of a fault or a leak.
 sub alarms
 {
@@ -278,6 +358,7 @@ sub alarms
 		my $text = slurp_file($file, $self->{log_read}{$file});
 
 		$self->{log_read}{$file} += length $text;
+		$self->count_page_scans($node, $text);
 		push @lines, grep { $node != $self->{standby} || !/$standby_deadlock/ } split /^/,
 		  without_late_workers($text);
 	}

@@ -1,3 +1,5 @@
+\set format random(1, 2)
+SET killidx.test_format = :format;
 SET deadlock_timeout = '1min';
 REINDEX INDEX CONCURRENTLY rebuilt_index;
 SELECT killidx_verify('rebuilt_index', true);
