@@ -56,6 +56,16 @@ for my $server ($node, $standby)
 	}
 }
 
+# One of these ranges begins exactly where a summarised leaf does.
+for my $order (qw(ASC DESC))
+{
+	index_agrees(
+		$node, qq{
+		SELECT n, i FROM generate_series(200, 240) n, LATERAL (
+			SELECT i FROM killidx WHERE k BETWEEN key(n) AND key(n + 60) ORDER BY k $order OFFSET 0) s},
+		"ranges that end at every place on a leaf, $order", 'index');
+}
+
 # Two transactions read deleted keys, and each inserts one row.
 sub both_commit
 {

@@ -334,7 +334,12 @@ choose_route(Visit *visit, Page page)
 {
 	KiScan *scan = visit->scan;
 
-	if (ki_page_is_summarised(page) && position_is_in_range(visit, page))
+	/* Going backward, another skip would only end on this leaf again. */
+	bool skip_is_stuck = visit->backward && visit->route == KI_ROUTE_DESCEND &&
+						 missed_leaf(visit, page);
+
+	if (ki_page_is_summarised(page) && !skip_is_stuck &&
+		position_is_in_range(visit, page))
 	{
 		if (scan->summaries_barred > 0)
 			scan->summaries_barred--;
