@@ -88,11 +88,13 @@ for my $language (sort keys %body_in)
 	sql($db, 'DROP TABLE q; DROP FUNCTION cmp CASCADE');
 }
 
-# Scans of many temporary tables keep no more pins than btree's would.
+# Scans of many temporary tables keep no more pins than btree's would.  Before 18
+# the server itself can keep one for each bitmap scan that has finished.
+my $bitmap_scans_unpin = sql($node, 'SHOW server_version_num') >= 180_000;
 for my $kind (qw(bitmap index))
 {
 	my $db = session($node);
-	my $partitions = $kind eq 'bitmap' ? 150 : 97;
+	my $partitions = $kind eq 'index' ? 97 : $bitmap_scans_unpin ? 150 : 90;
 
 	sql(
 		$db, qq{
