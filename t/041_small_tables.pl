@@ -90,6 +90,13 @@ subtest 'a calm small table' => sub {
 	  for 1.1, 10;
 };
 
+subtest 'CLUSTER plans without a query' => sub {
+	make_counters('clustered', 'CREATE INDEX ON clustered USING killidx (hits)',
+		'CREATE INDEX backwards ON clustered (id DESC)');
+	sql($db, 'CLUSTER clustered USING backwards');
+	is(sql($db, "SELECT id FROM clustered WHERE ctid = '(0,1)'"), 20, 'on a btree beside a killidx');
+};
+
 my $old = session($node);
 sql($old, 'BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
 sql($db, 'PREPARE bump (int) AS UPDATE hot SET hits = hits + 1 WHERE id = $1');

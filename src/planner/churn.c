@@ -127,8 +127,12 @@ ki_allow_for_growth(PlannerInfo *root, RelOptInfo *rel)
 	const RangeTblEntry *rte = root->simple_rte_array[rel->relid];
 	BlockNumber least;
 
-	/* TABLESAMPLE uses no index, and derives its row count from the size. */
-	if (!prefer_index || rte->tablesample != NULL ||
+	/*
+	 * CLUSTER asks the planner for costs with a Query that has no join tree.
+	 * TABLESAMPLE uses no index, and derives its row count from the size.
+	 */
+	if (!prefer_index || root->parse->jointree == NULL ||
+		rte->tablesample != NULL ||
 		rel->pages >= MAX_LEAST_PAGES * WRITER_GROWTH_FACTOR ||
 		reads_every_row(root->parse))
 		return;
