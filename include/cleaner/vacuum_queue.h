@@ -35,6 +35,7 @@ typedef struct KiDeadRows
 typedef struct KiVacuumReview
 {
 	Oid table;
+	TimestampTz began;
 	KiDeadRows rows;
 	int64 nreported; /* what rows.recent was when we copied it */
 	bool quiet;		 /* no row has died for some seconds */

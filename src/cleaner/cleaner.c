@@ -145,5 +145,12 @@ ki_cleaner_init(void)
 	ki_observer = &observer;
 	next_access_hook = object_access_hook;
 	object_access_hook = on_object_access;
-	register_launcher();
+
+	/*
+	 * pg_upgrade relies on the old cluster's files staying as they are.  The new
+	 * cluster's tables are empty until it replaces their files, so a VACUUM would
+	 * advance relfrozenxid past the rows to come.  Autovacuum stays away too.
+	 */
+	if (!IsBinaryUpgrade)
+		register_launcher();
 }

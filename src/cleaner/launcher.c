@@ -222,7 +222,7 @@ start_vacuum(KiRelationKey table)
 	return handle != NULL;
 }
 
-/* A running VACUUM cannot look up to see that it must leave, so we tell it. */
+/* A running VACUUM does not check whether it must leave, so we end it. */
 static void
 review_vacuums(void)
 {
@@ -306,7 +306,7 @@ start_workers(List *databases, int nworkers)
 	return true;
 }
 
-/* Returns whether there is anything to keep an eye on. */
+/* Returns whether another round is needed even if nobody wakes us. */
 static bool
 run_round(void)
 {
@@ -331,10 +331,15 @@ run_round(void)
 	return databases != NIL || vacuums != NIL || !room;
 }
 
+/* Our successor could not stop our VACUUMs, and DROP DATABASE waits for them. */
 static void
 sign_off(int code, Datum argument)
 {
+	ListCell *cell;
+
 	ki_cleaner_shared->launcher = NULL;
+	foreach(cell, vacuums)
+		TerminateBackgroundWorker(((Vacuum *) lfirst(cell))->handle);
 }
 
 void

@@ -9,6 +9,7 @@
  */
 #include "postgres.h"
 
+#include "access/gin_private.h"
 #include "access/relation.h"
 #include "access/visibilitymap.h"
 #include "postmaster/autovacuum.h"
@@ -100,9 +101,22 @@ ki_age_dead_rows(KiDeadRows *rows, Relation heap)
 	}
 }
 
-/* Adds up the table's indexes of every kind.  Returns false if one is locked. */
+/*
+ * Any VACUUM but autovacuum's own works on GIN's pending list until it is empty.
+ * Ours is throttled, so inserts could keep it there for ever.
+ */
 static bool
-count_index_pages(Relation heap, int64 *pages)
+has_pending_list(Relation index)
+{
+	return index->rd_rel->relam == GIN_AM_OID && GinGetUseFastUpdate(index);
+}
+
+/*
+ * Adds up the pages of the table's indexes of every kind.  Returns KI_VACUUM_NOW
+ * unless one of them is locked, or must be left to autovacuum.
+ */
+static KiVacuumVerdict
+examine_indexes(Relation heap, int64 *pages)
 {
 	List *indexes = RelationGetIndexList(heap);
 	ListCell *cell;
@@ -111,16 +125,20 @@ count_index_pages(Relation heap, int64 *pages)
 	foreach(cell, indexes)
 	{
 		Relation index;
+		bool unfit;
 
 		if (!ConditionalLockRelationOid(lfirst_oid(cell), AccessShareLock))
-			return false;
+			return KI_VACUUM_NOT_YET;
 		index = try_relation_open(lfirst_oid(cell), NoLock);
 		if (index == NULL)
 			continue;
 		*pages += RelationGetNumberOfBlocks(index);
+		unfit = has_pending_list(index);
 		relation_close(index, NoLock);
+		if (unfit)
+			return KI_VACUUM_NO;
 	}
-	return true;
+	return KI_VACUUM_NOW;
 }
 
 static int64
@@ -147,8 +165,10 @@ judge(KiVacuumReview *review, Relation heap)
 	if (rows->removable >=
 		(review->quiet ? KI_VACUUM_QUIET_ROWS : KI_VACUUM_BUSY_ROWS))
 	{
-		if (!count_index_pages(heap, &index_pages))
-			return KI_VACUUM_NOT_YET;
+		KiVacuumVerdict verdict = examine_indexes(heap, &index_pages);
+
+		if (verdict != KI_VACUUM_NOW)
+			return verdict;
 
 		/* The first test spares us reading a large visibility map. */
 		if (pages_paid_for >= index_pages &&

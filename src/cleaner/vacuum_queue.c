@@ -14,6 +14,7 @@
 
 #include "access/xact.h"
 #include "miscadmin.h"
+#include "postmaster/autovacuum.h"
 #include "utils/timestamp.h"
 
 #include "cleaner/vacuum_queue.h"
@@ -184,8 +185,8 @@ ki_vacuum_queue_to_review(bool *any_undecided)
 KiVacuumReview
 ki_vacuum_queue_begin_review(Oid oid)
 {
-	KiVacuumReview review = {.table = oid};
 	TimestampTz now = GetCurrentTimestamp();
+	KiVacuumReview review = {.table = oid, .began = now};
 	const Table *table;
 
 	LWLockAcquire(tables.lock, LW_SHARED);
@@ -200,8 +201,21 @@ ki_vacuum_queue_begin_review(Oid oid)
 	return review;
 }
 
+/*
+ * Autovacuum skips a locked table, so back-to-back runs would keep it from ever
+ * analysing one.  We pause for as long as the run took, or until it has looked.
+ */
+static int
+pause_after_vacuum(TimestampTz began)
+{
+	long took = TimestampDifferenceMilliseconds(began, GetCurrentTimestamp());
+
+	return (int) Max(Min(took, autovacuum_naptime * 1000L),
+					 VACUUM_INTERVAL_MS);
+}
+
 static void
-apply_verdict(Table *table, KiVacuumVerdict verdict)
+apply_verdict(Table *table, KiVacuumVerdict verdict, TimestampTz began)
 {
 	switch (verdict)
 	{
@@ -221,7 +235,7 @@ apply_verdict(Table *table, KiVacuumVerdict verdict)
 			break;
 		case KI_VACUUM_DONE:
 			table->failures = 0;
-			schedule_review(table, VACUUM_INTERVAL_MS);
+			schedule_review(table, pause_after_vacuum(began));
 			break;
 	}
 }
@@ -246,7 +260,7 @@ ki_vacuum_queue_end_review(const KiVacuumReview *review,
 		table->rows.last_report = latest.last_report;
 		if (verdict == KI_VACUUM_NO && since > 0)
 			verdict = KI_VACUUM_NOT_YET;
-		apply_verdict(table, verdict);
+		apply_verdict(table, verdict, review->began);
 	}
 	LWLockRelease(tables.lock);
 }
@@ -292,7 +306,7 @@ ki_vacuum_queue_next_request(KiRelationKey *key)
 	return oldest != NULL;
 }
 
-/* If the process has been quick and is done already, this does nothing. */
+/* This does nothing if the process has given its verdict already. */
 void
 ki_vacuum_queue_started(KiRelationKey key)
 {

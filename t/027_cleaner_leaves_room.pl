@@ -1,0 +1,77 @@
+# The cleaner leaves room for pg_upgrade and for autovacuum, and leaves no VACUUM
+# running that nobody could stop.
+use strict;
+use warnings;
+
+use Killidx::Cleaner;
+use Killidx::Test;
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+my $node = start_vacuuming_node('leaves_room', '');
+my $db = session($node);
+my $vacuums = "FROM pg_stat_activity WHERE query LIKE 'killidx: VACUUM %'";
+
+# A table of which VACUUM reads about 100 pages a second.
+sub make_slow_table
+{
+	my ($session, $rows) = @_;
+
+	return sql($session, qq{
+		CREATE UNLOGGED TABLE slow (id int, padding char(300)) WITH (fillfactor = 30,
+			autovacuum_vacuum_cost_delay = 100, autovacuum_vacuum_cost_limit = 1);
+		INSERT INTO slow SELECT generate_series(1, $rows), '';
+		CREATE INDEX ON slow USING killidx (id)});
+}
+
+for my $table (qw(pending direct))
+{
+	make_table($db, $table, 2000);
+	sql($db, "CREATE INDEX ${table}_gin ON $table USING gin ((ARRAY[id]))");
+}
+sql($db, 'ALTER INDEX direct_gin SET (fastupdate = off)');
+sql($db, 'DELETE FROM pending; DELETE FROM direct');
+wait_until($db, 'SELECT ' . vacuums_of('direct') . ' = 1');
+wait_for_rest($db);
+is(sql($db, 'SELECT ' . vacuums_of('pending')), 0, 'a pending list is left to autovacuum');
+
+make_slow_table($db, 2000);
+sql($db, 'DELETE FROM slow WHERE id <= 1000');
+wait_until($db, "SELECT count(*) = 1 $vacuums");
+my $began = sql($db, "SELECT query_start $vacuums");
+sql($db, 'DELETE FROM slow');
+wait_until($db, 'SELECT ' . vacuums_of('slow') . ' = 1');
+my $ended = sql($db, "SELECT pg_stat_get_last_vacuum_time('slow'::regclass)");
+wait_until($db, "SELECT count(*) = 1 $vacuums AND query_start > '$ended'");
+is( sql($db, "SELECT query_start - '$ended' >= '$ended'::timestamptz - '$began' $vacuums"),
+	't', 'a table stays unlocked for as long as its VACUUM took');
+sql($db, 'DROP TABLE slow');
+
+sql($db, 'CREATE DATABASE doomed');
+my $doomed = session($node, 'doomed');
+sql($doomed, 'CREATE EXTENSION killidx');
+make_slow_table($doomed, 30000);
+sql($doomed, 'DELETE FROM slow');
+$doomed->quit;
+wait_until($db, "SELECT count(*) = 1 $vacuums AND datname = 'doomed'");
+sql($db, q{SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity
+	WHERE backend_type = 'killidx launcher'});
+sql($db, "SET statement_timeout = '20s'");
+is(($db->attempt('DROP DATABASE doomed'))[1], '', 'a VACUUM ends with its launcher');
+$db->quit;
+
+# pg_upgrade starts both servers with -b, and relies on their changing nothing.
+$node->stop;
+$node->append_conf('postgresql.conf', 'log_min_messages = debug1');
+for my $case ([ '', 1, 'a server has a launcher' ], [ '-b', 0, 'but not under pg_upgrade' ])
+{
+	my ($option, $expected, $name) = @{$case};
+	my $log = $node->logfile . $option . '.start';
+	my @pg_ctl = ($node->installed_command('pg_ctl'), '-D', $node->data_dir, '-l', $log);
+
+	system_or_bail(@pg_ctl, '-o', $option, 'start');
+	system_or_bail(@pg_ctl, 'stop');
+	is(0 + (slurp_file($log) =~ /registering background worker "killidx launcher"/), $expected, $name);
+}
+
+done_testing();
