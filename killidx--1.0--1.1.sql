@@ -257,6 +257,16 @@ LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
     FROM pg_index WHERE indexrelid = index
 $$;
 
+-- Those expressions without any cast, parenthesis or space.  This tells fewer
+-- indexes apart, but also holds for a copy in which casts to other types have moved.
+CREATE FUNCTION @extschema@.killidx_internal_outline(index regclass) RETURNS text
+LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
+    SELECT regexp_replace(concat(pg_get_expr(indexprs, indrelid, true), ';',
+                                 pg_get_expr(indpred, indrelid, true)),
+                          '::([a-z0-9_. ]|"[^"]*"|[(][0-9,]+[)])+([[][]])?|[() ]', '', 'g')
+    FROM pg_index WHERE indexrelid = index
+$$;
+
 -- The valid indexes of a method that have the shape of "index".
 CREATE FUNCTION @extschema@.killidx_internal_lookalikes(index regclass, method text)
 RETURNS SETOF regclass
@@ -615,7 +625,9 @@ BEGIN
         WHERE (n.indisvalid AND n.indisunique = o.indisunique
                AND n.indnullsnotdistinct = o.indnullsnotdistinct
                AND @extschema@.killidx_internal_shape(new) =
-                   @extschema@.killidx_internal_shape(old)) IS NOT TRUE
+                   @extschema@.killidx_internal_shape(old)
+               AND @extschema@.killidx_internal_outline(new) =
+                   @extschema@.killidx_internal_outline(old)) IS NOT TRUE
         ORDER BY depth, old;
     END IF;
     IF problem IS NOT NULL THEN

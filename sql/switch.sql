@@ -170,6 +170,18 @@ CREATE UNIQUE INDEX t_a_btree ON t (b);
 DROP INDEX t_a_btree;
 CREATE INDEX t_a_btree ON t (a);
 :swap;
+-- Commands that were saved before a migration changed the index's predicate.
+CREATE INDEX t_c ON t (a) WHERE b = 1;
+SELECT c[1] AS build, c[2] AS swap FROM killidx_switch_commands('t_c', 'killidx') c \gset
+DROP INDEX t_c;
+CREATE INDEX t_c ON t (a) WHERE b = 2;
+:build;
+:swap;
+-- It accepts a copy whose casts the parser has moved.
+CREATE INDEX t_d ON t (b) WHERE a::numeric = ANY (ARRAY[1, -2]) AND b > 0;
+SELECT c[1] AS build, c[2] AS swap FROM killidx_switch_commands('t_d', 'killidx') c \gset
+:build;
+:swap;
 CREATE INDEX t_b ON t (b);
 SELECT c[1] AS build, c[2] AS swap FROM killidx_switch_commands('t_b', 'killidx') c \gset
 :build;
