@@ -116,7 +116,9 @@ my $limit = max($seconds, $PostgreSQL::Test::Utils::timeout_default);
 $counts->{seconds} = 0;
 for (my $round = 1; $counts->{seconds} < (missing() ? $limit : $seconds); $round++)
 {
-	run_round($round, $round_seconds + ($counts->{seconds} < $seconds ? 0 : $round)) or last;
+	my $remaining = $seconds - $counts->{seconds};
+
+	run_round($round, $remaining > 0 ? min($round_seconds, $remaining) : $round) or last;
 	last if $lab->told_to_stop;
 }
 

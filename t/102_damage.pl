@@ -16,7 +16,6 @@ use Killidx::Torture ();
 
 my $first_seed = $ENV{KILLIDX_SEED} // 1;
 my $mutations = $ENV{KILLIDX_MUTATIONS} // 300;
-my @formats = $ENV{KILLIDX_FORMAT} // (1, 2);
 
 my $lab = Killidx::Damage->start;
 
@@ -201,7 +200,7 @@ sub summary
 
 $lab->run('SET enable_seqscan = off; SET enable_sort = off');
 my @specimens;
-for my $format (@formats)
+for my $format (1, 2)
 {
 	push @specimens,
 	  map { make_specimen({ %$_, name => "$_->{name}_$format", format => $format }) } @designs;
