@@ -121,6 +121,16 @@ DELETE FROM t WHERE CURRENT OF only_ids RETURNING id, last;
 ROLLBACK;
 SELECT pg_temp.page_scans() - :before >= 2 AS ran;
 
+-- What an expression makes for one row is freed at the next, even if it is only
+-- a memory context.
+SELECT pg_temp.page_scans() AS before \gset
+BEGIN;
+DECLARE c CURSOR FOR SELECT cardinality(array_append('{0}', last)) FROM t WHERE id > 0 ORDER BY id;
+MOVE 500 IN c;
+SELECT pg_temp.page_scans() > :before AS ran, count(*) AS arrays
+FROM pg_backend_memory_contexts WHERE name = 'expanded array';
+COMMIT;
+
 -- Row security filters the rows as before.
 CREATE ROLE regress_page_scans;
 CREATE TABLE secured AS SELECT generate_series(1, 1000) AS id, 1 AS one;

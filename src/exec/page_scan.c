@@ -68,8 +68,10 @@ static pg_attribute_always_inline bool
 passes_filter(ScanState *node)
 {
 	ExprContext *context = node->ps.ps_ExprContext;
+	MemoryContext memory = context->ecxt_per_tuple_memory;
 
-	if (!context->ecxt_per_tuple_memory->isReset)
+	/* An expanded value has a context of its own, which isReset ignores. */
+	if (!memory->isReset || memory->firstchild != NULL)
 		ResetExprContext(context);
 	context->ecxt_scantuple = node->ss_ScanTupleSlot;
 	if (likely(node->ps.qual == NULL) || ExecQual(node->ps.qual, context))
