@@ -6,6 +6,7 @@ use Test::More;
 
 use Killidx::Damage;
 use Killidx::IndexFile;
+use Killidx::Test;
 
 my $lab = Killidx::Damage->start;
 
@@ -439,6 +440,21 @@ $lab->install($plain, $f);
 $lab->run('DELETE FROM t WHERE v = 1');
 like($lab->error_of('VACUUM (INDEX_CLEANUP ON) t'),
 	qr/^XX002/, "VACUUM copies no item out of a page's hole");
+
+# A leaf whose count is one short seems to be all dead while a row still lives.
+my $count_rows = using('index') . 'SELECT count(v) FROM t WHERE k > 0;';
+for my $remover ('VACUUM (INDEX_CLEANUP ON) t', $count_rows x 3)
+{
+	begin_edit($plain);
+	my $entries = $f->get($leaves[0], 'count');
+	$f->add(-1, $leaves[0], 'count');
+	$lab->install($plain, $f);
+	$lab->run(using('seq') . "DELETE FROM t WHERE v < $entries");
+	like(
+		$lab->error_of($remover),
+		qr/^XX002: .* block $leaves[0]: it counts/,
+		'a wrong count costs no live entry: ' . ($remover =~ /VACUUM/ ? 'VACUUM' : 'scans'));
+}
 
 $lab->stop;
 done_testing();

@@ -357,6 +357,7 @@ extern void ki_append_downlink_as(const KiIndex *index, Page page,
 								  IndexTuple separator, Page source,
 								  OffsetNumber offset);
 extern void ki_update_dead_flag(Page page, OffsetNumber offset, KiItem entry);
+extern void ki_check_leaf_counts(const KiIndex *index, Page page);
 extern void ki_forget_unused_horizon(Page page);
 
 #endif /* KILLIDX_FORMAT_ENTRY_H */

@@ -40,7 +40,7 @@ ki_start_posting(KiItemBuffer *buffer, IndexTuple entry)
 	return (KiItem){&buffer->tuple, ki_tuple_size(entry)};
 }
 
-/* Does "entry" have the same bytes as its key, and is there room for more? */
+/* True if "entry" has the list's key bytes, and the list has room for its TIDs. */
 bool
 ki_posting_accepts(KiItem posting, IndexTuple entry, int ntids)
 {
@@ -265,6 +265,38 @@ ki_update_dead_flag(Page page, OffsetNumber offset, KiItem entry)
 	while (slot >= 0 && (ki_entry_tid(entry, slot)->ip_posid & KI_MARK_DEAD))
 		slot--;
 	PageGetItemId(page, offset)->lp_flags = slot < 0 ? LP_DEAD : LP_NORMAL;
+}
+
+/* Reports damage unless a leaf's tail agrees with its TIDs and their marks. */
+void
+ki_check_leaf_counts(const KiIndex *index, Page page)
+{
+	const KiPageTail *tail = ki_tail(page);
+	const OffsetNumber end = ki_page_end(page);
+	int count = 0;
+	int marked = 0;
+	int dead = 0;
+
+	for (OffsetNumber offset = KI_FIRST_ITEM; offset < end; offset++)
+	{
+		KiItem entry = ki_item(index, page, offset);
+		int ntids = ki_entry_ntids(entry);
+
+		count += ntids;
+		for (int slot = 0; slot < ntids; slot++)
+		{
+			uint16 marks = ki_entry_tid(entry, slot)->ip_posid;
+
+			marked += (marks & KI_MARK_RETIRED) != 0;
+			dead += (marks & KI_MARK_DEAD) != 0;
+		}
+	}
+	if (count != ki_page_count(page) || marked != tail->kpt_marked ||
+		dead != tail->kpt_dead)
+		ki_report_damage(index, ki_page_block(page),
+						 "it counts %d in all, %d marked and %d dead, but holds %d, %d and %d",
+						 ki_page_count(page), tail->kpt_marked, tail->kpt_dead,
+						 count, marked, dead);
 }
 
 /* Clears the horizon if no mark is left.  Until then it can only widen. */

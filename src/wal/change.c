@@ -309,6 +309,21 @@ report_moved_marks(const KiChange *change)
 }
 
 /*
+ * Callers decide from the tail's counts that a leaf can be emptied, and the edit
+ * does not look at what it drops.  Wrong counts must not cost live entries.
+ */
+static inline void
+check_before_emptying(const KiChange *change, int number)
+{
+	const KiEdit *edit = &change->edits[number];
+
+	if (ki_edit_kind(edit) == KI_EDIT_TIDY &&
+		(edit->header.ke_flags & KI_EDIT_FLAG_REMOVE_ALL))
+		ki_check_leaf_counts(change->index,
+							 BufferGetPage(change->buffers[number]));
+}
+
+/*
  * Changes all of the pages, or raises an error and changes none.  The buffers
  * stay locked.
  */
@@ -322,6 +337,7 @@ ki_change_commit(KiChange *change)
 	for (int i = 0; i < change->npages; i++)
 	{
 		AssertBufferExclusive(change->buffers[i]);
+		check_before_emptying(change, i);
 
 		/* Compact WAL for a format 1 index stays as release 1.0 reads it. */
 		if (change->index->format != KI_FORMAT_1 || logging != LOG_COMPACT)
