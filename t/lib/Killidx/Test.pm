@@ -82,6 +82,20 @@ sub start_standby
 	return $standby;
 }
 
+# A standby shuts down when replay fails.  This ends the test with the reason.
+sub _fail_if_stopped
+{
+	my ($standby) = @_;
+	my $name = $standby->name;
+
+	return if -e $standby->data_dir . '/postmaster.pid';
+	fail("$name is still replaying");
+	diag(grep { /\b(?:FATAL|PANIC|TRAP|CONTEXT):/ }
+		  split /^/, slurp_file($standby->logfile));
+	$standby->stop('immediate', fail_ok => 1);
+	croak "$name has stopped";
+}
+
 # Waits until the standbys have replayed everything.  A read commits nothing, so
 # its WAL has to be flushed first; the commit that does so uses a transaction ID.
 sub catch_up
@@ -99,7 +113,8 @@ sub catch_up
 		wait_until(
 			$primary, qq{
 			SELECT bool_or(replay_lsn > '$lsn') FROM pg_stat_replication
-			WHERE application_name = '$name'});
+			WHERE application_name = '$name'},
+			sub { _fail_if_stopped($standby) });
 	}
 	return;
 }
@@ -130,14 +145,15 @@ sub sql
 	return $db->safe_psql('postgres', $sql);
 }
 
-# Waits for a query to return true.
+# Waits for a query to return true.  The optional function may die to give up.
 sub wait_until
 {
-	my ($db, $query) = @_;
+	my ($db, $query, $between_tries) = @_;
 	my $deadline = time + $PostgreSQL::Test::Utils::timeout_default;
 
 	until (sql($db, $query) eq 't')
 	{
+		$between_tries->() if $between_tries;
 		croak "timed out waiting for: $query" if time > $deadline;
 		usleep 10_000;
 	}
