@@ -7,6 +7,7 @@ use warnings;
 use File::Basename qw(dirname);
 use Killidx::Churn;
 use Killidx::Test;
+use Killidx::Wal;
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use Test::More;
@@ -74,6 +75,12 @@ sql($old,
 	  . 'SELECT count(*) FROM t WHERE k < wide(380)');
 is(stat_of($old, 'i', 'least(dead_entries, retired_entries, free_pages) > 0'),
 	't', 'the old index has marks and free pages');
+
+# Indexes of format 1 must keep their format, and take changes afterwards.
+my $setup = session($old);
+create_tables($setup, 1);
+$setup->quit;
+
 my $shape = stat_of($old, 'i', '*');
 $old_bindir ||= $old->config_data('--bindir');
 
@@ -109,6 +116,10 @@ for my $round (@rounds)
 	is_sound($db, "upgraded, $round->{name}");
 }
 has_shop('shop', 'upgraded');
+
+change_tables($db);
+is(sql($db, "SELECT killidx_format('$_')"), 1, "$_ still has format 1") for index_names();
+all_verify($db, 'upgraded, format 1');
 
 sql($db, 'CREATE DATABASE restored');
 $new->command_ok([qw(pg_dump --format=custom --file=shop.dump shop)], 'pg_dump');
