@@ -13,6 +13,9 @@
  *	 PageAddItem with the block's data, and reads no special space;
  *
  * - btree_mask still only clears bits, without checking the special space.
+ *
+ * btree's records for removing items cannot be borrowed in the same way.  Their
+ * replay writes to the special space, where we keep the horizon.
  */
 #ifndef KILLIDX_COMPAT_BUILTIN_WAL_H
 #define KILLIDX_COMPAT_BUILTIN_WAL_H

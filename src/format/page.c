@@ -70,7 +70,7 @@ ki_check_root(const KiIndex *index, Page page)
 		ki_report_damage(index, KI_ROOT_BLOCK, "not a root page");
 }
 
-/* Checks the locked page that a link led to.  Is it the one that was meant? */
+/* Checks the locked page that a link led to.  True if the link still names it. */
 bool
 ki_page_matches(const KiIndex *index, Page page, KiLink link, int level)
 {

@@ -45,6 +45,10 @@ shows_churn(KiTidier *tidier, Page page)
 /*
  * Marks and removes what it can.  After an update that left the key unchanged,
  * we ask the heap only about duplicates, since old versions are among those.
+ *
+ * We go on for as long as the heap keeps showing deleted rows, which can take a
+ * buffer for each entry.  With a fixed limit, the entries beyond it would stay,
+ * and a churning index would grow up to twice as large.
  */
 static void
 tidy_full_leaf(KiTidier *tidier, Buffer buffer, bool new_version)

@@ -157,8 +157,8 @@ choose_aim(const Lineup *lineup)
 
 	/*
 	 * Inserts ascend, so no more will come before the new item.  If it is early
-	 * in the page, cut just after it, between its group of keys and the next.  Equal keys with
-	 * ascending TIDs need no room left among them.
+	 * in the page, cut just after it, between its group of keys and the next.
+	 * Equal keys with ascending TIDs need no room left among them.
 	 */
 	if (reached < fill || cuts_equal_keys(lineup, lineup->new_item))
 		return (Aim){reached, 0};

@@ -12,7 +12,7 @@
 #include "wal/gaps.h"
 #include "wal/leaf_edit.h"
 
-/* Makes an edit whose body is "page", packed into "space". */
+/* Returns an edit whose body is "page", packed into "space". */
 KiEdit
 ki_edit_with_page(KiEditKind kind, const KiIndex *index, Page page,
 				  PGAlignedBlock *space)
@@ -285,7 +285,7 @@ dispatch(const KiIndex *index, Page page, const KiEdit *edit)
 }
 
 /*
- * Makes an edit to a private page, or to a buffer that is locked exclusively.
+ * Applies an edit to a private page, or to a buffer that is locked exclusively.
  * Returns whether that laid the items out afresh.  The page keeps its old LSN,
  * which decides whether the record needs a full image, until the caller sets
  * the new one.

@@ -62,8 +62,8 @@ replay_block(XLogReaderState *record, uint8 block_id)
 
 /*
  * We lock the blocks in the order in which the primary did, and hold them all
- * until the last is done, so readers never see half a change.  Unlike VACUUM on the primary, replay
- * does not wait for pins; scans on a standby allow for that.
+ * until the last is done, so readers never see half a change.  Unlike VACUUM on
+ * the primary, replay does not wait for pins; scans on a standby allow for that.
  */
 static void
 replay(XLogReaderState *record)
