@@ -88,6 +88,19 @@ for my $kind (sort keys %query_for)
 	is($locker->finish, '2999|' . (3000 * 3001 / 2 - 500 + 7), 'FOR UPDATE follows the updates');
 }
 
+# A session's first page scan has more to set up, but nothing more to compile.
+SKIP:
+{
+	my $fresh = session($node);
+	my $explain = "EXPLAIN (ANALYZE) $query_for{index};";
+
+	skip 'the server has no JIT compiler', 1
+	  if sql($fresh, 'SET jit = on; SELECT pg_jit_available()') ne 't';
+	my @functions =
+	  sql($fresh, using('index') . 'SET jit_above_cost = 0;' . $explain x 2) =~ /Functions: (\d+)/g;
+	is($functions[0], $functions[1] // 'none', 'a page scan compiles no more functions');
+}
+
 create_table();
 sql($db, 'DELETE FROM t WHERE v BETWEEN 1000 AND 1500 OR v % 400 = 0');
 my $standby = start_standby($node, 'standby');

@@ -13,6 +13,7 @@
 #include "access/xact.h"
 #include "executor/nodeIndexonlyscan.h"
 #include "executor/nodeIndexscan.h"
+#include "jit/jit.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/guc.h"
 
@@ -25,9 +26,8 @@
 typedef struct Run
 {
 	QueryDesc *query;
-	List *
-		scan_nodes; /* its plan's index scans; NIL until one has proved long */
-	int last_found; /* in that list */
+	List *scan_nodes; /* its index scans; NIL until one has proved long */
+	int last_found;	  /* in that list */
 } Run;
 
 static bool page_scans = true;
@@ -56,7 +56,8 @@ descriptor_of(const ScanState *node)
 
 /*
  * Returns NULL if the scan belongs to no node of the plan, as with an exclusion
- * constraint's, or one that EvalPlanQual runs.  Partitions are scanned in turn, so the search begins where the last one ended.
+ * constraint's, or one that EvalPlanQual runs.  Partitions are scanned in turn,
+ * so the search begins where the last one ended.
  */
 static ScanState *
 find_node(Run *run, IndexScanDesc desc)
@@ -74,36 +75,46 @@ find_node(Run *run, IndexScanDesc desc)
 	return NULL;
 }
 
+/* Sets up a node of the same kind and table, which is never run. */
+static PlanState *
+make_idle_node(const ScanState *node)
+{
+	const int flags = EXEC_FLAG_EXPLAIN_ONLY;
+	EState *estate = node->ps.state;
+	int jit_flags = estate->es_jit_flags;
+	bool index_only = IsA(node, IndexOnlyScanState);
+	Scan *plan = index_only ? &makeNode(IndexOnlyScan)->scan :
+							  &makeNode(IndexScan)->scan;
+	PlanState *idle;
+
+	plan->scanrelid = ((const Scan *) node->ps.plan)->scanrelid;
+
+	/* Its projection must not be compiled, or be counted by EXPLAIN. */
+	estate->es_jit_flags = PGJIT_NONE;
+	if (index_only)
+		idle = &ExecInitIndexOnlyScan((IndexOnlyScan *) plan, estate, flags)
+					->ss.ps;
+	else
+		idle = &ExecInitIndexScan((IndexScan *) plan, estate, flags)->ss.ps;
+	estate->es_jit_flags = jit_flags;
+	return idle;
+}
+
 /*
  * The function with which the server runs a node of this kind.  It is not
- * exported, so once for each kind we read it off a node that is never run.
+ * exported, so once for each kind we read it off a new node.
  */
 static ExecProcNodeMtd
 server_function(const ScanState *node)
 {
 	static ExecProcNodeMtd index_scan = NULL;
 	static ExecProcNodeMtd index_only_scan = NULL;
-	Index table = ((const Scan *) node->ps.plan)->scanrelid;
+	ExecProcNodeMtd *function =
+		IsA(node, IndexScanState) ? &index_scan : &index_only_scan;
 
-	if (IsA(node, IndexScanState) && index_scan == NULL)
-	{
-		IndexScan *plan = makeNode(IndexScan);
-
-		plan->scan.scanrelid = table;
-		index_scan =
-			ExecInitIndexScan(plan, node->ps.state, EXEC_FLAG_EXPLAIN_ONLY)
-				->ss.ps.ExecProcNode;
-	}
-	if (IsA(node, IndexOnlyScanState) && index_only_scan == NULL)
-	{
-		IndexOnlyScan *plan = makeNode(IndexOnlyScan);
-
-		plan->scan.scanrelid = table;
-		index_only_scan =
-			ExecInitIndexOnlyScan(plan, node->ps.state, EXEC_FLAG_EXPLAIN_ONLY)
-				->ss.ps.ExecProcNode;
-	}
-	return IsA(node, IndexScanState) ? index_scan : index_only_scan;
+	if (*function == NULL)
+		*function = make_idle_node(node)->ExecProcNode;
+	return *function;
 }
 
 /* A serializable transaction needs predicate locks on rows, which we do not take. */
