@@ -11,6 +11,7 @@
 #include "access/xlogreader.h"
 #include "storage/bufmgr.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 
 #if PG_VERSION_NUM < 150000 || PG_VERSION_NUM >= 190000
 #error "killidx supports PostgreSQL 15 to 18"
@@ -56,6 +57,17 @@ ki_test_for_old_snapshot(Snapshot snapshot, Relation rel, Page page)
 {
 #if PG_VERSION_NUM < 170000
 	TestForOldSnapshot(snapshot, rel, page);
+#endif
+}
+
+/* Is old_snapshot_threshold in use? */
+static inline bool
+ki_snapshots_can_expire(void)
+{
+#if PG_VERSION_NUM < 170000
+	return OldSnapshotThresholdActive();
+#else
+	return false;
 #endif
 }
 

@@ -149,13 +149,16 @@ count_buffer_hit(Relation rel)
  *
  * ReadRecentBuffer does not raise a buffer's usage count, so hot pages would be
  * evicted.  We use it only where the count can rise no further.
+ *
+ * A temporary relation's file number can also be that of a permanent one, so
+ * shared buffers must not be searched for its blocks.
  */
 Buffer
 ki_read_recent_buffer(Relation rel, BlockNumber block, Buffer *recent)
 {
 	Buffer buffer = *recent;
 
-	if (buffer > 0 &&
+	if (buffer > 0 && !RelationUsesLocalBuffers(rel) &&
 		BUF_STATE_GET_USAGECOUNT(pg_atomic_read_u32(
 			&GetBufferDescriptor(buffer - 1)->state)) == BM_MAX_USAGE_COUNT &&
 		ReadRecentBuffer(file_of(rel), MAIN_FORKNUM, block, buffer))

@@ -7,6 +7,7 @@
 #include "access/heapam.h"
 
 #include "base/assertions.h"
+#include "compat/server.h"
 #include "heap/fetch.h"
 
 /*
@@ -64,10 +65,12 @@ ki_fetch_versions(Relation heap, Buffer buffer, Snapshot snapshot,
 	/*
 	 * The all-visible flag needs the lock too, since an insert adds its row
 	 * before it clears the flag.  On a standby the flag says only what is
-	 * visible on the primary.
+	 * visible on the primary, and VACUUM may set it without regard to a
+	 * snapshot that has expired.
 	 */
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
-	if (PageIsAllVisible(page) && !snapshot->takenDuringRecovery)
+	if (PageIsAllVisible(page) && !snapshot->takenDuringRecovery &&
+		!ki_snapshots_can_expire())
 		last_trusted = PageGetMaxOffsetNumber(page);
 
 	for (int i = 0; i < count; i++)
