@@ -2,6 +2,7 @@
 use strict;
 use warnings;
 
+use IO::Socket::UNIX;
 use Killidx::Test;
 use Test::More;
 
@@ -78,7 +79,7 @@ for my $language (sort keys %body_in)
 		"$language comparisons: scans that end early");
 	cmp_ok(stat_of($db, 'q_id', 'free_pages'), '>', 0, 'later scans merge the leaves');
 
-	# The next query drops the suspended portal, after the savepoint has failed.
+	# The commit ends the scan.
 	sql($db, $take_ten x 40);
 	my (undef, $errors) = $db->attempt(
 		qq{BEGIN; DECLARE c CURSOR FOR $first FETCH 1 FROM c;
@@ -86,6 +87,51 @@ for my $language (sort keys %body_in)
 	like($errors, qr/\A[^\n]*division by zero\n?\z/, 'a cursor that is left open');
 	verifies($db, 'q_id', 'the index is sound');
 	sql($db, 'DROP TABLE q; DROP FUNCTION cmp CASCADE');
+}
+
+# Runs SQL that opens cursor "c", and closes that with the protocol's Close
+# message.  Unlike SQL's CLOSE, it works in a failed transaction; psql cannot send
+# it.  Returns the types of the messages that the server answered with.
+sub close_by_protocol
+{
+	my ($sql) = @_;
+	my $user = sql($node, 'SELECT current_user');
+	my $socket = IO::Socket::UNIX->new(Peer => $node->host . '/.s.PGSQL.' . $node->port)
+	  or die "cannot connect: $!\n";
+	my @messages = (
+		[ '', pack('N(Z*)*', 3 << 16, user => $user, database => 'postgres', '') ],
+		[ 'Q', "$sql\0" ], [ 'C', "Pc\0" ], [ 'S', '' ], [ 'X', '' ]);
+
+	print {$socket} map { $_->[0] . pack('N', 4 + length $_->[1]) . $_->[1] } @messages;
+	my $reply = do { local $/ = undef; <$socket> };
+	my $types = '';
+
+	while (length $reply)
+	{
+		$types .= substr $reply, 0, 1;
+		$reply = substr $reply, 1 + unpack 'xN', $reply;
+	}
+	return $types;
+}
+
+# The scan has passed ten dead entries when it is ended.
+for my $fails (0, 1)
+{
+	my $case = $fails ? 'in a failed subtransaction' : 'in a sound subtransaction';
+
+	sql(
+		$node, q{
+		CREATE TABLE q AS SELECT i AS id, i AS v FROM generate_series(1, 300) i;
+		CREATE INDEX q_id ON q USING killidx (id);
+		DELETE FROM q WHERE v <= 10});
+	like(
+		close_by_protocol(
+			using('index') . qq{BEGIN; DECLARE c CURSOR FOR SELECT v FROM q WHERE id > 0;
+			FETCH 1 FROM c; SAVEPOINT s; SELECT 1 / (1 - $fails)}),
+		$fails ? qr/DCCEZ3Z\z/ : qr/DCZ3Z\z/,
+		"a scan is ended $case");
+	is(stat_of($node, 'q_id', 'dead_entries'), $fails ? 0 : 10, "$case: entries killed");
+	sql($node, 'DROP TABLE q');
 }
 
 # Scans of many temporary tables keep no more pins than btree's would.  Before 18
