@@ -91,10 +91,9 @@ typedef struct KiUpkeep
 	BlockNumber nearly_empty_leaf; /* the last such that it read, or zero */
 
 	/* For bitmap scans */
-	int batches_unchecked; /* since a sample last found a deleted row */
-	BlockNumber
-		paid_up_to; /* heap blocks below this have earned their credit */
-	bool defers;	/* batches go to deferred.c; VACUUM is held off */
+	int batches_unchecked;	/* since a sample last found a deleted row */
+	BlockNumber paid_up_to; /* heap blocks below it have earned credit */
+	bool defers;			/* batches go to deferred.c; VACUUM is held off */
 } KiUpkeep;
 
 typedef struct KiScan
@@ -126,9 +125,8 @@ typedef struct KiScan
 	bool is_long; /* it has used up a batch, and so is worth prefetching for */
 	uint64 steps;
 	int rescans;
-	bool was_announced; /* to ki_long_scan_hook */
-	struct KiPageScan
-		*page_scan; /* for whoever set that hook; freed with us */
+	bool was_announced;			  /* to ki_long_scan_hook */
+	struct KiPageScan *page_scan; /* that hook's; freed with the scan */
 	KiUpkeep upkeep;
 	KiPrefetcher prefetcher;
 

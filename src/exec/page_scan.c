@@ -9,7 +9,8 @@
  * counters are the node's own, so nothing above it can tell the difference.
  *
  * The scan's position is where the server's code would have left it.  So that
- * code still does rescans, marks and restores, and any call can be passed to it.
+ * code still rescans and saves and restores positions, and any call can be
+ * passed to it.
  */
 #include "postgres.h"
 

@@ -4,7 +4,7 @@
  *
  * From any one entry, the rules tell where the next match can be.  That is how
  * arrays and skip scans advance, and it needs no state: a scan can turn round,
- * go back to a mark or pass to another worker with only its position.
+ * go back to a saved position or pass to another worker with only its cursor.
  */
 #include "postgres.h"
 

@@ -258,8 +258,8 @@ has_built_in_order(const KiIndex *index)
  * page that the executor has not just read, and so is always paid for.
  *
  * A scan may be ended when its portal is dropped, with no snapshot set.  We must
- * not call a user's comparison function then, and so leave to another scan whatever
- * takes a descent.
+ * not call a user's comparison function then, and so leave to another scan
+ * whatever takes a descent.
  */
 void
 ki_upkeep_behind(KiScan *scan, bool scan_is_ending)

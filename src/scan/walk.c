@@ -151,7 +151,10 @@ find_skip_limit(const Visit *visit, KiKey *limit)
 							 IsolationIsSerializable(), limit);
 }
 
-/* The limit may point into the cursor, so a moved key is first kept elsewhere. */
+/*
+ * Descends for the key, which moves past any summarised subtrees on the way.  The
+ * limit may point into the cursor, so that is updated only afterwards.
+ */
 static Buffer
 descend_past_summaries(Visit *visit)
 {
@@ -187,7 +190,10 @@ descend_past_summaries(Visit *visit)
 	return buffer;
 }
 
-/* Always finds a leaf.  Copies of internal pages know nothing of summaries. */
+/*
+ * Always finds a leaf.  Copies of internal pages know nothing of summaries, so a
+ * descent that is meant to skip does not use them.
+ */
 static Buffer
 descend(Visit *visit)
 {
@@ -326,15 +332,18 @@ position_is_in_range(const Visit *visit, Page page)
 }
 
 /*
- * Decides whether to descend again instead of going on to the sibling.  A seek
- * tries the sibling for as long as that has been far enough.
+ * Decides whether to descend again instead of going on to the sibling.  Seeks go
+ * by way of the sibling until one finds that its key lies further away.
  */
 static KiRoute
 choose_route(Visit *visit, Page page)
 {
 	KiScan *scan = visit->scan;
 
-	/* Going backward, another skip would only end on this leaf again. */
+	/*
+	 * A backward descent that found nothing to read has not moved the cursor,
+	 * so another would end on this leaf again.
+	 */
 	bool skip_is_stuck = visit->backward && visit->route == KI_ROUTE_DESCEND &&
 						 missed_leaf(visit, page);
 

@@ -270,7 +270,8 @@ attempt_descent(Attempt *attempt)
 
 /*
  * Returns the page, pinned and locked.  Returns InvalidBuffer if the tree has
- * no such level, or if we would have had to wait and may not.  A caller that holds a page must pass KI_NO_WAIT.
+ * no such level, or if we would have had to wait and may not.  A caller that
+ * holds a page must pass KI_NO_WAIT.
  */
 Buffer
 ki_descend(const KiDescent *descent)
