@@ -66,6 +66,21 @@ for my $order (qw(ASC DESC))
 		"ranges that end at every place on a leaf, $order", 'index');
 }
 
+# A skip scan crosses summarised leaves, and so moves its position to separators
+# that have fewer columns than its own key.
+sql(
+	$node, q{
+	CREATE TABLE pairs (pad text, a int, note text, b int);
+	INSERT INTO pairs SELECT key(i / 40), i / 8, key(i), i % 3 FROM generate_series(1, 600) i;
+	CREATE INDEX pairs_key ON pairs USING killidx (pad, a, note, b);
+	DELETE FROM pairs WHERE a % 20 > 0});
+answer($node, 'index', 'SELECT sum(b) FROM pairs WHERE pad > key(-1)') for 1 .. 3;
+for my $condition ('b = 2', 'note = key(300)', 'pad = key(7) AND b = 2', 'a IN (3, 40, 41) AND b > 0')
+{
+	index_agrees($node, "SELECT a, note FROM pairs WHERE $condition ORDER BY pad, a, note, b",
+		"a skip scan for $condition", 'index');
+}
+
 # Two transactions read deleted keys, and each inserts one row.
 sub both_commit
 {

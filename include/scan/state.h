@@ -36,8 +36,9 @@ typedef struct KiCursor
 {
 	KiCursorState state;
 	KiRoute route;
-	KiLink leaf;			/* last read */
-	KiLink sibling;			/* going backward, only the block is known */
+	bool can_skip;	/* the last leaf was summarised, and our range goes on */
+	KiLink leaf;	/* last read */
+	KiLink sibling; /* going backward, only the block is known */
 	OffsetNumber last_read; /* on that leaf, if the route leads back there */
 	KiPosition position;
 } KiCursor;

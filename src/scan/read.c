@@ -331,8 +331,24 @@ position_at_high_key(const Reader *reader)
 }
 
 /*
+ * False if the cursor may come to rest between two array elements when it leaves
+ * the leaf.  A skip must not begin there.
+ */
+static bool
+range_goes_on(const Reader *reader, const KiKey *key)
+{
+	if (reader->conditions->one_run)
+		return true;
+	if (!reader->backward)
+		return ki_key_is_past_page(reader->index, reader->page, key, true);
+	return reader->batch->cursor.state == KI_CURSOR_SEEK ||
+		   reader->start.offset > KI_FIRST_ITEM || reader->start.slot > 0;
+}
+
+/*
  * Moves the cursor off a leaf that has been read to its end.  "key" is where
- * the rules last led, or else where we came in.
+ * the rules last led, or else where we came in.  It may point into the cursor's
+ * position, and so must not be used once that has changed.
  */
 static void
 leave_leaf(const Reader *reader, const KiKey *key)
@@ -340,6 +356,8 @@ leave_leaf(const Reader *reader, const KiKey *key)
 	KiCursor *cursor = &reader->batch->cursor;
 	Page page = reader->page;
 
+	cursor->can_skip =
+		ki_page_is_summarised(page) && range_goes_on(reader, key);
 	if (reader->backward)
 	{
 		cursor->sibling = (KiLink){ki_tail(page)->kpt_left, 0};

@@ -317,21 +317,6 @@ missed_leaf(const Visit *visit, Page page)
 }
 
 /*
- * False if the cursor may have come to rest between two array elements.  That
- * happens when it is at a high key, and the last run did not go on beyond that.
- */
-static bool
-position_is_in_range(const Visit *visit, Page page)
-{
-	if (visit->scan->conditions.one_run ||
-		visit->cursor->state == KI_CURSOR_SEEK)
-		return true;
-	if (visit->backward)
-		return !missed_leaf(visit, page);
-	return ki_key_is_past_page(visit->scan->index, page, &visit->key, true);
-}
-
-/*
  * Decides whether to descend again instead of going on to the sibling.  Seeks go
  * by way of the sibling until one finds that its key lies further away.
  */
@@ -347,8 +332,7 @@ choose_route(Visit *visit, Page page)
 	bool skip_is_stuck = visit->backward && visit->route == KI_ROUTE_DESCEND &&
 						 missed_leaf(visit, page);
 
-	if (ki_page_is_summarised(page) && !skip_is_stuck &&
-		position_is_in_range(visit, page))
+	if (visit->cursor->can_skip && !skip_is_stuck)
 	{
 		if (scan->summaries_barred > 0)
 			scan->summaries_barred--;
@@ -405,6 +389,8 @@ ki_visit_next_leaf(KiScan *scan)
 
 	ki_stop_point("scan-under-lock");
 	ki_read_leaf(scan, page, visit.spot, &visit.key);
+
+	/* The key is now useless: the position that it pointed into has moved. */
 	if (batch->cursor.state != KI_CURSOR_END &&
 		batch->cursor.route == KI_ROUTE_SIBLING)
 		batch->cursor.route = choose_route(&visit, page);
