@@ -94,7 +94,7 @@ my %removals = (
 	'a scan after retirement' => $DELETE
 	  . "SET killidx.kill_tuples = off; $SCAN; RESET killidx.kill_tuples; $SCAN");
 
-for my $format (qw(generic compact))
+for my $format (qw(generic builtin compact))
 {
 	set_setting($primary, 'killidx.wal_format', $format);
 	for my $removal (sort keys %removals)

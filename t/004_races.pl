@@ -232,23 +232,24 @@ for my $kind ('', 'UNLOGGED')
 
 # A bitmap scan has asked the heap about scattered rows, with no leaf locked.  If
 # VACUUM freed their TIDs now, the marks would land on the rows that come next.
+# Half of the rows stay, so that the leaves that the scan has read are not merged away.
 {
 	my $vacuum = session($node);
-	my $fill = 'INSERT INTO n SELECT i * 7919 % 4000 FROM generate_series(1, 4000) i';
 	my $query = 'SELECT count(*) FROM n WHERE k >= 0';
 
 	sql(
 		$db, using('seq') . qq{
-		CREATE TABLE n (k integer) WITH (fillfactor = 10); $fill;
-		CREATE INDEX ni ON n USING killidx (k); DELETE FROM n});
+		CREATE TABLE n (k integer) WITH (fillfactor = 10);
+		INSERT INTO n SELECT i * 7919 % 4000 FROM generate_series(1, 4000) i;
+		CREATE INDEX ni ON n USING killidx (k); DELETE FROM n WHERE k % 2 = 0});
 	pause_at($paused, 'deferred-before-marks', 0, using('bitmap') . $query);
 	$vacuum->start('VACUUM (INDEX_CLEANUP on, TRUNCATE off) n');
 	wait_until(
 		$db, q{
 		SELECT query LIKE 'VACUUM (%' AND (state = 'idle' OR wait_event = 'page')
 		FROM pg_stat_activity WHERE pid = } . $vacuum->pid);
-	sql($db, $fill);
-	is(resume($paused), 0, 'deferred marks: the scan sees no row');
+	sql($db, 'INSERT INTO n SELECT generate_series(0, 3999, 2)');
+	is(resume($paused), 2000, 'deferred marks: the scan sees no new row');
 	$vacuum->finish;
 	is(answer($db, 'index', $query), 4000, 'deferred marks: none is on a new row');
 	sql($db, 'DROP TABLE n');

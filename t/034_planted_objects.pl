@@ -142,4 +142,13 @@ use_everything($db, 'fresh', '');
 sql($db, 'CREATE EXTENSION citext SCHEMA app');
 is(sql($db, 'SELECT public.killidx_sync_opclasses()'), 2, 'a sync that creates classes');
 
+# The overloads show only the calls that they happen to outmatch.
+is( sql(
+		$node, q{
+		SELECT proname FROM pg_proc JOIN pg_language language ON language.oid = prolang
+		WHERE proname LIKE 'killidx%' AND lanname <> 'c'
+			AND NOT coalesce('search_path=pg_catalog, pg_temp' = ANY (proconfig), false)}),
+	'',
+	'every function in SQL sets its own search path');
+
 done_testing();

@@ -81,6 +81,44 @@ for my $condition ('b = 2', 'note = key(300)', 'pad = key(7) AND b = 2', 'a IN (
 		"a skip scan for $condition", 'index');
 }
 
+# A descent that begins inside the run must not skip for a snapshot that sees it.
+is(answer($old, 'index', "SELECT count(i) FROM killidx WHERE k BETWEEN key(5000) AND key(7000)"),
+	2001, 'the old snapshot skips nothing');
+
+# These keys lie on four leaves at most, and at least one range is far from the end of
+# its leaves' parent.
+for my $first (3000, 3100)
+{
+	my $db = session($node);
+	my $locks = "SELECT count(*) FROM pg_locks WHERE mode = 'SIReadLock' AND locktype = 'page'"
+	  . ' AND pid = pg_backend_pid()';
+
+	sql($db, 'BEGIN ISOLATION LEVEL SERIALIZABLE');
+	answer($db, 'index', "SELECT i FROM killidx WHERE k BETWEEN key($first) AND key($first + 45)");
+	like(sql($db, "$locks; ROLLBACK"), qr/\A[34]\z/, "a range from $first locks its own leaves");
+}
+
+# A skip scan reads one key of each group, and so locks few of the summarised leaves.
+sql(
+	$node, q{
+	CREATE TABLE groups AS SELECT g, key(i) COLLATE "C" AS k, i
+	FROM generate_series(1, 2) g, generate_series(1, 1000) i;
+	CREATE INDEX ON groups USING killidx (g, k);
+	DELETE FROM groups});
+answer($node, 'index', 'SELECT sum(i) FROM groups WHERE g > 0') for 1 .. 3;
+{
+	my $db = session($node);
+
+	sql($db, 'BEGIN ISOLATION LEVEL SERIALIZABLE');
+	answer($db, 'index', 'SELECT i FROM groups WHERE k = key(500)');
+	is( sql(
+			$db, q{
+			SELECT locktype, count(*) < 10 FROM pg_locks
+			WHERE mode = 'SIReadLock' AND pid = pg_backend_pid() GROUP BY 1; ROLLBACK}),
+		'page|t',
+		'a skip scan locks nothing between its matches');
+}
+
 # Two transactions read deleted keys, and each inserts one row.
 sub both_commit
 {
@@ -102,7 +140,7 @@ sub both_commit
 
 ok(both_commit([ 'k = key(200)', 'k = key(300)' ], [ 9000, 9100 ]), 'lookups lock their leaves only');
 ok( both_commit(
-		[ 'k = key(8000) ORDER BY k DESC', 'k BETWEEN key(7000) AND key(7100) ORDER BY k DESC' ],
+		[ map { "k BETWEEN key($_) AND key($_ + 100) ORDER BY k DESC" } 7000, 8000 ],
 		[ 1000, 1100 ]),
 	'so do backward scans');
 ok( both_commit(

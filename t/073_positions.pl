@@ -1,4 +1,4 @@
-# A scan comes back to its position after others have changed the leaf.
+# A scan comes back to its position, whatever has happened to the leaf.
 use strict;
 use warnings;
 
@@ -34,6 +34,18 @@ for my $change (sort keys %changes)
 		sql($db, 'RESET ALL; DROP TABLE n');
 	}
 }
+
+# All keys are equal, so only the TID tells where a cursor is when it turns round.
+sql(
+	$db, q{
+	CREATE TABLE same AS SELECT 1 AS k, generate_series(1, 2000) AS v;
+	CREATE INDEX ON same USING killidx (k)});
+is( sql(
+		$reader, using('index') . q{
+		BEGIN; DECLARE c SCROLL CURSOR FOR SELECT v FROM same WHERE k = 1;
+		MOVE 1900 IN c; FETCH BACKWARD 1890 FROM c; FETCH ALL FROM c; COMMIT}),
+	join("\n", reverse(10 .. 1899), 11 .. 2000),
+	'a cursor turns among duplicates');
 
 # A merge join goes back to a saved position in an index-only scan, and reads the
 # TIDs that were copied there once more.  VACUUM must not free those meanwhile.

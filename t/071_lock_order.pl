@@ -1,5 +1,4 @@
-# The free space map is only a hint, and after a crash it may name pages that are in
-# use.  A split holds other pages, and so must not wait for one that the map names.
+# A backend that holds a page waits only for one that a locked page names.
 use strict;
 use warnings;
 
@@ -11,6 +10,7 @@ use Test::More;
 my $node = start_node('main');
 my $db = session($node);
 
+# The free space map is only a hint, and after a crash it may name pages in use.
 create_wide_table($db);
 sql($db, add_rows(1, 100) . 'DELETE FROM t; VACUUM t');
 cmp_ok(stat_of($db, 'i', 'free_pages'), '>', 4, 'pages are free');
@@ -34,5 +34,21 @@ cmp_ok(sql($db, "SELECT count(*) FROM pg_freespace('i') WHERE avail > 0"),
 	'>', 4, 'the map says that they are free');
 sql($db, add_rows(1, 1000));
 is_sound($db, 'after splits');
+
+# The versions of one unique key fill many leaves.  An insert holds the first while it
+# descends past their summaries, and again to its own leaf.  A server with assertions
+# checks that those descents would not wait.
+my $old = session($node);
+create_wide_table($db);
+sql(
+	$db, q{
+	SET client_min_messages = error; DROP INDEX i;
+	CREATE UNIQUE INDEX i ON t USING killidx (k) INCLUDE (v);} . add_rows(1, 1));
+sql($old, 'BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
+sql($db, using('index') . 'UPDATE t SET v = v + 1 WHERE k = wide(1);' x 150);
+cmp_ok(sql($db, "SELECT count(*) FROM killidx_page_items('i', 1) WHERE summarised"),
+	'>', 3, 'the old versions are summarised');
+like(($db->attempt(add_rows(1, 1)))[1], qr/duplicate key/, 'the key is still defended');
+verifies($db, 'i', 'the index verifies');
 
 done_testing();
