@@ -120,8 +120,9 @@ ki_sample_batch(KiScan *scan)
 	until_sample = 1 + ki_random_below(2 * BITMAP_SAMPLE_INTERVAL);
 
 	/* The longer a scan finds nothing, the more of its leaves it leaves out. */
-	if (ki_random_below(Min(++scan->upkeep.batches_unchecked,
-							MOST_UNCHECKED)) >= ALWAYS_SAMPLED)
+	if (scan->upkeep.batches_unchecked < MOST_UNCHECKED)
+		scan->upkeep.batches_unchecked++;
+	if (ki_random_below(scan->upkeep.batches_unchecked) >= ALWAYS_SAMPLED)
 		return false;
 
 	return ki_sample_row(&scan->tidier,
