@@ -81,9 +81,10 @@ my ($removed, $reads) = sweep();
 cmp_ok($reads, '<', 1.1, 'a sweep reads each clean heap page once');
 
 # For each index, a page is read to find its dead row and again to confirm it.
+# Recording its free space takes one more buffer, and at times a few.
 sql($db, 'DELETE FROM scattered WHERE id % 4 = 0');
 ($removed, $reads) = sweep();
 is($removed, 2 * $pages, 'a sweep in several rounds finds every entry');
-cmp_ok($reads, '<', 5.5, 'without reading a heap page for each live one');
+cmp_ok($reads, '<', 6, 'without reading a heap page for each live one');
 
 done_testing();

@@ -159,7 +159,9 @@ LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM set_config('max_parallel_workers_per_gather', '2', true),
         set_config('cpu_tuple_cost', '1', true), plan_with(scan);
-    IF NOT pg_is_in_recovery() AND plan_of(query) ~ 'Parallel Index' THEN
+    -- A transaction that began on a standby stays read-only after a promotion.
+    IF current_setting('transaction_read_only') = 'off' AND
+       plan_of(query) ~ 'Parallel Index' THEN
         PERFORM nextval('parallel_scans');
     END IF;
     PERFORM compare(scan, query);

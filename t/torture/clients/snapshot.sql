@@ -4,7 +4,8 @@
 SELECT snapshot_spell() AS remaining \gset
 \if :remaining > :until
 BEGIN ISOLATION LEVEL REPEATABLE READ;
-SELECT pg_current_xact_id() WHERE NOT pg_is_in_recovery() AND :remaining % 3 = 0;
+SELECT pg_current_xact_id()
+ WHERE current_setting('transaction_read_only') = 'off' AND :remaining % 3 = 0;
 SELECT check_until(:until, :remaining * 1000 + :client_id);
 COMMIT;
 \endif
