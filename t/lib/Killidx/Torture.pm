@@ -368,7 +368,9 @@ sub alarms
 	my $routine = join '|', 'deadlock detected', 'could not serialize access',
 	  'canceling autovacuum', 'autovacuum worker (?:took|started)',
 	  'conflict with recovery', 'by signal 9',
-	  'terminating connection because of', 'ON CONFLICT fail on table';
+	  'terminating connection because of', 'ON CONFLICT fail on table',
+	  'WARNING:  page \d+ of relation \S+_vm does not exist',
+	  'WARNING:  WAL contains references to invalid pages';
 	my @lines;
 
 	for my $node ($self->nodes)
