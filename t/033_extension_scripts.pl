@@ -52,7 +52,7 @@ my $updated = new_database(
 
 sql($updated, 'ALTER EXTENSION killidx UPDATE');
 is(sql($updated, q{SELECT extversion FROM pg_extension WHERE extname = 'killidx'}),
-	'1.1', 'the update succeeds beside users\' views and grants');
+	'1.2', 'the update succeeds beside users\' views and grants');
 is(sql($updated, $MEMBERS), sql($fresh, $MEMBERS), 'and equals a new installation');
 is(sql($updated, 'TABLE advice; TABLE report'), 'i|1||t|1|0', 'the views still work');
 
