@@ -10,6 +10,7 @@
 extern bool ki_check_opclasses;
 
 extern void ki_guards_init(void);
+extern void ki_check_new_relation(Oid relation);
 extern void ki_check_default_opclass(Oid table, Oid type);
 extern void ki_check_named_opclass(List *name);
 

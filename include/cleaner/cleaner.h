@@ -11,5 +11,6 @@ extern int ki_cleaner_share;
 extern bool ki_track_deletes;
 
 extern void ki_cleaner_init(void);
+extern void ki_cleaner_leave_database(Oid database);
 
 #endif /* KILLIDX_CLEANER_CLEANER_H */

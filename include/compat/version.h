@@ -5,6 +5,13 @@
 #ifndef KILLIDX_COMPAT_VERSION_H
 #define KILLIDX_COMPAT_VERSION_H
 
+#include "utils/guc.h"
+
+/* Minor releases before November 2024 lack this flag. */
+#ifndef GUC_ALLOW_IN_PARALLEL
+#define GUC_ALLOW_IN_PARALLEL 0
+#endif
+
 /* Code that exists only from a given version on. */
 #if PG_VERSION_NUM >= 160000
 #define KI_SINCE_16(code) code

@@ -5,6 +5,8 @@
 #ifndef KILLIDX_EXEC_MODIFY_HOOK_H
 #define KILLIDX_EXEC_MODIFY_HOOK_H
 
-extern void ki_modify_hook_init(void);
+#include "executor/execdesc.h"
+
+extern void ki_watch_modifications(QueryDesc *query);
 
 #endif /* KILLIDX_EXEC_MODIFY_HOOK_H */

@@ -42,6 +42,7 @@ typedef struct KiCopies
 } KiCopies;
 
 extern void ki_copies_init(void);
+extern void ki_invalidate_copies(Oid index);
 extern KiCopies *ki_begin_using_copies(Relation index);
 extern void ki_end_using_copies(void);
 extern bool ki_pay_for_copy(KiCopies *copies, bool for_long_statement);

@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "access/reloptions.h"
-#include "utils/guc.h"
 
 #include "base/settings.h"
 
@@ -30,30 +29,32 @@ static const struct config_enum_entry wal_formats[] = {
 	{NULL, 0, false},
 };
 
-static void
-define_switch(const char *name, const char *description, bool *variable)
+/* Defines a Boolean setting that is on by default.  "detail" may be NULL. */
+void
+ki_define_switch(const char *name, const char *description, const char *detail,
+				 bool *variable, GucContext context)
 {
-	DefineCustomBoolVariable(name, description, NULL, variable, true,
-							 PGC_USERSET, 0, NULL, NULL, NULL);
+	DefineCustomBoolVariable(name, description, detail, variable, true,
+							 context, KI_SETTING_FLAGS, NULL, NULL, NULL);
 }
 
 void
 ki_settings_init(void)
 {
-	define_switch("killidx.kill_tuples",
-				  "Marks index entries whose rows nobody can see as dead.",
-				  &ki_kill_tuples);
-	define_switch("killidx.retire",
-				  "Retires index entries whose rows only old snapshots can see.",
-				  &ki_retire);
-	define_switch("killidx.reclaim",
-				  "Removes dead index entries and merges pages outside VACUUM.",
-				  &ki_reclaim);
+	ki_define_switch("killidx.kill_tuples",
+					 "Marks index entries whose rows nobody can see as dead.",
+					 NULL, &ki_kill_tuples, PGC_USERSET);
+	ki_define_switch("killidx.retire",
+					 "Retires index entries whose rows only old snapshots can see.",
+					 NULL, &ki_retire, PGC_USERSET);
+	ki_define_switch("killidx.reclaim",
+					 "Removes dead index entries and merges pages outside VACUUM.",
+					 NULL, &ki_reclaim, PGC_USERSET);
 	DefineCustomEnumVariable("killidx.wal_format",
 							 "Selects how changes to killidx indexes are logged.",
 							 "Without preloading, compact is the same as builtin.",
 							 &ki_wal_format, KI_WAL_COMPACT, wal_formats,
-							 PGC_SIGHUP, 0, NULL, NULL, NULL);
+							 PGC_SIGHUP, KI_SETTING_FLAGS, NULL, NULL, NULL);
 
 	/* Both options only steer later changes, so a weak lock will do. */
 	option_kind = add_reloption_kind();

@@ -12,6 +12,7 @@
 #include "utils/fmgrprotos.h"
 #include "utils/guc.h"
 
+#include "base/settings.h"
 #include "base/stop_point.h"
 
 #ifdef KILLIDX_TESTING
@@ -48,16 +49,16 @@ void
 ki_stop_points_init(void)
 {
 	DefineCustomStringVariable("killidx.stop_at", "Names the stop point.",
-							   NULL, &stop_at, "", PGC_SUSET, 0, NULL, arm,
-							   NULL);
+							   NULL, &stop_at, "", PGC_SUSET, KI_SETTING_FLAGS,
+							   NULL, arm, NULL);
 	DefineCustomIntVariable("killidx.stop_after",
 							"Times to pass the stop point first.", NULL,
-							&stop_after, 0, 0, PG_INT32_MAX, PGC_SUSET, 0,
-							NULL, NULL, NULL);
+							&stop_after, 0, 0, PG_INT32_MAX, PGC_SUSET,
+							KI_SETTING_FLAGS, NULL, NULL, NULL);
 	DefineCustomEnumVariable("killidx.stop_action",
 							 "What to do at the stop point.", NULL,
 							 &stop_action, STOP_WAIT, stop_actions, PGC_SUSET,
-							 0, NULL, NULL, NULL);
+							 KI_SETTING_FLAGS, NULL, NULL, NULL);
 }
 
 void

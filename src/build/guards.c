@@ -17,23 +17,20 @@
 #include "access/nbtree.h"
 #include "access/xact.h"
 #include "catalog/namespace.h"
-#include "catalog/objectaccess.h"
 #include "catalog/pg_am.h"
 #include "commands/defrem.h"
 #include "miscadmin.h"
 #include "tcop/pquery.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 #include "base/btree_family.h"
+#include "base/settings.h"
 #include "build/guards.h"
 
 bool ki_check_opclasses = true;
-
-static object_access_hook_type previous_object_access_hook;
 
 static int
 errhint_sync_opclasses(void)
@@ -174,26 +171,18 @@ is_copy(void)
 							   ActivePortal->commandTag == CMDTAG_REINDEX);
 }
 
-static void
-on_object_access(ObjectAccessType access, Oid catalog, Oid object, int column,
-				 void *argument)
+/* Called for every relation that is created, before it becomes visible. */
+void
+ki_check_new_relation(Oid relation)
 {
-	if (previous_object_access_hook != NULL)
-		previous_object_access_hook(access, catalog, object, column, argument);
-
-	if (access == OAT_POST_CREATE && catalog == RelationRelationId &&
-		column == 0 && ki_check_opclasses && !is_copy() && is_killidx(object))
-		check_new_index(object);
+	if (ki_check_opclasses && !is_copy() && is_killidx(relation))
+		check_new_index(relation);
 }
 
 void
 ki_guards_init(void)
 {
-	DefineCustomBoolVariable("killidx.check_opclasses",
-							 "Refuses a new index that would not compare its keys as btree does.",
-							 NULL, &ki_check_opclasses, true, PGC_SUSET, 0,
-							 NULL, NULL, NULL);
-
-	previous_object_access_hook = object_access_hook;
-	object_access_hook = on_object_access;
+	ki_define_switch("killidx.check_opclasses",
+					 "Refuses a new index that would not compare its keys as btree does.",
+					 NULL, &ki_check_opclasses, PGC_SUSET);
 }

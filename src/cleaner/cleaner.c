@@ -5,12 +5,11 @@
  */
 #include "postgres.h"
 
-#include "catalog/objectaccess.h"
-#include "catalog/pg_database.h"
 #include "miscadmin.h"
 #include "storage/proc.h"
 #include "utils/guc.h"
 
+#include "base/settings.h"
 #include "cleaner/cleaner.h"
 #include "cleaner/counters.h"
 #include "cleaner/pending.h"
@@ -31,7 +30,6 @@ int ki_cleaner_share = DEFAULT_SHARE;
 bool ki_track_deletes = true;
 
 static int cleaner_memory = DEFAULT_KILOBYTES;
-static object_access_hook_type next_access_hook;
 
 static const KiObserver observer = {
 	.count = ki_pending_add_event,
@@ -67,14 +65,10 @@ has_worker(Oid database)
  * terminate, so we make it wait for ours first.  A worker notices that the
  * database is locked and exits, and the launcher terminates a VACUUM.
  */
-static void
-on_object_access(ObjectAccessType access, Oid class, Oid object, int subid,
-				 void *argument)
+void
+ki_cleaner_leave_database(Oid database)
 {
-	if (next_access_hook != NULL)
-		next_access_hook(access, class, object, subid, argument);
-	while (access == OAT_DROP && class == DatabaseRelationId &&
-		   has_worker(object))
+	while (has_worker(database))
 	{
 		CHECK_FOR_INTERRUPTS();
 		pg_usleep(DEPARTURE_POLL_MICROSECONDS);
@@ -94,26 +88,23 @@ register_launcher(void)
 static void
 define_settings(void)
 {
-	DefineCustomBoolVariable("killidx.cleaner",
-							 "Cleans killidx indexes in the background.",
-							 "This needs killidx in shared_preload_libraries.",
-							 &ki_cleaner, true, PGC_SIGHUP, 0, NULL, NULL,
-							 NULL);
+	ki_define_switch("killidx.cleaner",
+					 "Cleans killidx indexes in the background.",
+					 "This needs killidx in shared_preload_libraries.",
+					 &ki_cleaner, PGC_SIGHUP);
 	DefineCustomIntVariable("killidx.cleaner_share",
 							"Percentage of one process's time that the cleaner may work.",
 							"Time spent waiting for the disk counts too.",
 							&ki_cleaner_share, DEFAULT_SHARE, 1, 100,
-							PGC_SIGHUP, 0, NULL, NULL, NULL);
-	DefineCustomBoolVariable("killidx.cleaner_vacuum",
-							 "Lets the cleaner start VACUUM on a table when that pays.",
-							 "This also needs autovacuum to be on for the table.",
-							 &ki_cleaner_vacuum, true, PGC_SIGHUP, 0, NULL,
-							 NULL, NULL);
-	DefineCustomBoolVariable("killidx.track_deletes",
-							 "Reports deleted and updated rows to the cleaner.",
-							 "When off, their entries are left to scans and VACUUM.",
-							 &ki_track_deletes, true, PGC_SUSET, 0, NULL, NULL,
-							 NULL);
+							PGC_SIGHUP, KI_SETTING_FLAGS, NULL, NULL, NULL);
+	ki_define_switch("killidx.cleaner_vacuum",
+					 "Lets the cleaner start VACUUM on a table when that pays.",
+					 "This also needs autovacuum to be on for the table.",
+					 &ki_cleaner_vacuum, PGC_SIGHUP);
+	ki_define_switch("killidx.track_deletes",
+					 "Reports deleted and updated rows to the cleaner.",
+					 "When off, their entries are left to scans and VACUUM.",
+					 &ki_track_deletes, PGC_SUSET);
 
 	/*
 	 * Without preloading this setting has no effect, but it must exist, or a
@@ -127,7 +118,7 @@ define_settings(void)
 							process_shared_preload_libraries_in_progress ?
 								PGC_POSTMASTER :
 								PGC_SIGHUP,
-							GUC_UNIT_KB, NULL, NULL, NULL);
+							KI_SETTING_FLAGS | GUC_UNIT_KB, NULL, NULL, NULL);
 }
 
 void
@@ -143,8 +134,6 @@ ki_cleaner_init(void)
 	ki_counters_init();
 	ki_pending_init();
 	ki_observer = &observer;
-	next_access_hook = object_access_hook;
-	object_access_hook = on_object_access;
 
 	/*
 	 * pg_upgrade relies on the old cluster's files staying as they are.  The new

@@ -4,11 +4,11 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "access/relation.h"
 #include "access/xlog.h"
 #include "catalog/objectaddress.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
@@ -16,6 +16,7 @@
 #include "utils/rel.h"
 #include "utils/timestamp.h"
 
+#include "base/result.h"
 #include "cleaner/counters.h"
 #include "cleaner/pass.h"
 #include "cleaner/shmem.h"
@@ -91,20 +92,9 @@ sweep_partitions(Oid table, KiPassTotals *totals)
 }
 
 static Datum
-form_result(FunctionCallInfo fcinfo, Datum *values, bool *isnull, int count)
-{
-	TupleDesc columns;
-
-	if (get_call_result_type(fcinfo, NULL, &columns) != TYPEFUNC_COMPOSITE ||
-		columns->natts != count)
-		elog(ERROR, "function is declared with the wrong result type");
-	return HeapTupleGetDatum(
-		heap_form_tuple(BlessTupleDesc(columns), values, isnull));
-}
-
-static Datum
 totals_as_row(FunctionCallInfo fcinfo, const KiPassTotals *totals)
 {
+	const Oid types[] = {INT8OID, INT8OID, INT8OID, INT8OID, INT8OID, INT8OID};
 	Datum values[] = {Int64GetDatum(totals->indexes),
 					  Int64GetDatum(totals->killed),
 					  Int64GetDatum(totals->retired),
@@ -113,7 +103,7 @@ totals_as_row(FunctionCallInfo fcinfo, const KiPassTotals *totals)
 					  Int64GetDatum(totals->pruned)};
 	bool isnull[lengthof(values)] = {false};
 
-	return form_result(fcinfo, values, isnull, lengthof(values));
+	return ki_result_row(fcinfo, types, values, isnull, lengthof(values));
 }
 
 Datum
@@ -139,6 +129,8 @@ killidx_clean(PG_FUNCTION_ARGS)
 static Datum
 activity_as_row(FunctionCallInfo fcinfo, KiActivity activity)
 {
+	const Oid types[] = {INT8OID, INT8OID, INT8OID, INT8OID,
+						 INT8OID, INT8OID, INT8OID, TIMESTAMPTZOID};
 	Datum values[] = {Int64GetDatum(activity.events[KI_EVENT_KILLED]),
 					  Int64GetDatum(activity.events[KI_EVENT_RETIRED]),
 					  Int64GetDatum(activity.events[KI_EVENT_REMOVED]),
@@ -150,7 +142,7 @@ activity_as_row(FunctionCallInfo fcinfo, KiActivity activity)
 	bool isnull[lengthof(values)] = {false};
 
 	isnull[lengthof(values) - 1] = activity.last_pass == 0;
-	return form_result(fcinfo, values, isnull, lengthof(values));
+	return ki_result_row(fcinfo, types, values, isnull, lengthof(values));
 }
 
 Datum

@@ -22,11 +22,11 @@
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "storage/procarray.h"
-#include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "base/owner.h"
 #include "base/settings.h"
 #include "base/stop_point.h"
 #include "cleaner/counters.h"
@@ -416,22 +416,12 @@ run_slice(KiPass *pass, Relation heap, int limit_ms)
 KiProgress
 ki_pass_run(KiPass *pass, Relation heap, int limit_ms)
 {
-	int nest_level = NewGUCNestLevel();
-	Oid user;
-	int security;
+	KiSavedUser caller = ki_become_owner(heap);
 	KiProgress progress;
 
 	Assert(CheckRelationLockedByMe(heap, AccessShareLock, true));
 	Assert(ActiveSnapshotSet() && !RecoveryInProgress());
-	GetUserIdAndSecContext(&user, &security);
-	SetUserIdAndSecContext(heap->rd_rel->relowner,
-						   security | SECURITY_RESTRICTED_OPERATION);
-	(void) set_config_option("search_path", "pg_catalog, pg_temp", PGC_USERSET,
-							 PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-
 	progress = run_slice(pass, heap, limit_ms);
-
-	AtEOXact_GUC(false, nest_level);
-	SetUserIdAndSecContext(user, security);
+	ki_restore_user(caller);
 	return progress;
 }

@@ -13,7 +13,6 @@
 #include "commands/defrem.h"
 #include "utils/builtins.h"
 #include "utils/hsearch.h"
-#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
@@ -62,12 +61,14 @@ ki_indexes_of(Relation heap)
 	return indexes;
 }
 
-static void
-forget_answer(Datum argument, Oid table)
+void
+ki_forget_table(Oid table)
 {
 	HASH_SEQ_STATUS scan;
 	Answer *answer;
 
+	if (answers == NULL)
+		return;
 	if (OidIsValid(table))
 	{
 		hash_search(answers, &table, HASH_REMOVE, NULL);
@@ -112,7 +113,6 @@ ki_table_has_index(Oid table)
 
 		answers = hash_create("killidx tables", 64, &control,
 							  HASH_ELEM | HASH_BLOBS);
-		CacheRegisterRelcacheCallback(forget_answer, (Datum) 0);
 	}
 
 	answer = hash_search(answers, &table, HASH_FIND, NULL);

@@ -10,7 +10,6 @@
 #include "postgres.h"
 
 #include "executor/executor.h"
-#include "miscadmin.h"
 #include "utils/rel.h"
 
 #include "cleaner/cleaner.h"
@@ -35,7 +34,6 @@ typedef struct Tap
 } Tap;
 
 static dlist_head taps = DLIST_STATIC_INIT(taps);
-static ExecutorStart_hook_type next_start_hook;
 
 static int64
 hot_updates_of(Relation heap)
@@ -181,17 +179,13 @@ begin_tap(PlanState *node)
 	ExecSetExecProcNode(outerPlanState(node), pass_row_on);
 }
 
-static void
-start_executor(QueryDesc *query, int flags)
+/* Called for every query that the executor has just started. */
+void
+ki_watch_modifications(QueryDesc *query)
 {
 	ListCell *cell;
 
-	if (next_start_hook != NULL)
-		next_start_hook(query, flags);
-	else
-		standard_ExecutorStart(query, flags);
-
-	if (!ki_track_deletes || (flags & EXEC_FLAG_EXPLAIN_ONLY))
+	if (ki_observer == NULL || !ki_track_deletes)
 		return;
 	begin_tap(query->planstate);
 	foreach(cell, query->estate->es_auxmodifytables)
@@ -199,13 +193,4 @@ start_executor(QueryDesc *query, int flags)
 		if (lfirst(cell) != query->planstate)
 			begin_tap(lfirst(cell));
 	}
-}
-
-void
-ki_modify_hook_init(void)
-{
-	if (!process_shared_preload_libraries_in_progress)
-		return;
-	next_start_hook = ExecutorStart_hook;
-	ExecutorStart_hook = start_executor;
 }

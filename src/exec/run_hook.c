@@ -15,8 +15,8 @@
 #include "executor/nodeIndexscan.h"
 #include "jit/jit.h"
 #include "nodes/nodeFuncs.h"
-#include "utils/guc.h"
 
+#include "base/settings.h"
 #include "compat/executor.h"
 #include "exec/page_scan.h"
 #include "exec/run_hook.h"
@@ -177,10 +177,9 @@ killidx_internal_page_scans(PG_FUNCTION_ARGS)
 void
 ki_run_hook_init(void)
 {
-	DefineCustomBoolVariable("killidx.page_scans",
-							 "Lets long index scans read the heap a page at a time.",
-							 NULL, &page_scans, true, PGC_USERSET, 0, NULL,
-							 NULL, NULL);
+	ki_define_switch("killidx.page_scans",
+					 "Lets long index scans read the heap a page at a time.",
+					 NULL, &page_scans, PGC_USERSET);
 	ki_long_scan_hook = offer_page_scan;
 	next_run_hook = ExecutorRun_hook;
 	ExecutorRun_hook = run_executor;

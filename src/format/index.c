@@ -14,6 +14,7 @@
 #include "utils/lsyscache.h"
 
 #include "base/btree_family.h"
+#include "base/settings.h"
 #include "format/index.h"
 
 /* The format of new and rebuilt indexes.  Only tests can change it. */
@@ -56,8 +57,8 @@ ki_format_init(void)
 	DefineCustomIntVariable("killidx.test_format",
 							"The format of indexes built from now on.", NULL,
 							&new_format, KI_NEWEST_FORMAT, KI_FORMAT_1,
-							KI_NEWEST_FORMAT, PGC_USERSET, 0, NULL, NULL,
-							NULL);
+							KI_NEWEST_FORMAT, PGC_USERSET, KI_SETTING_FLAGS,
+							NULL, NULL, NULL);
 #endif
 }
 

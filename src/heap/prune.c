@@ -18,6 +18,7 @@
 #include "utils/snapmgr.h"
 
 #include "base/assertions.h"
+#include "base/bitmap.h"
 #include "base/observer.h"
 #include "heap/prune.h"
 
@@ -31,7 +32,7 @@
 typedef struct KiFinding
 {
 	BlockNumber block;
-	uint8 gone[MaxHeapTuplesPerPage / BITS_PER_BYTE + 1];
+	uint8 gone[KI_BITMAP_BYTES(MaxHeapTuplesPerPage + 1)];
 } KiFinding;
 
 #define FINDING_SIZE \
@@ -96,22 +97,10 @@ ki_pruner_close(KiPruner *pruner)
 }
 
 static void
-set_bit(uint8 *bits, uint32 number)
-{
-	bits[number / BITS_PER_BYTE] |= 1 << number % BITS_PER_BYTE;
-}
-
-static bool
-test_bit(const uint8 *bits, uint32 number)
-{
-	return (bits[number / BITS_PER_BYTE] & 1 << number % BITS_PER_BYTE) != 0;
-}
-
-static void
 set_gone(Visit *visit, OffsetNumber offset)
 {
 	Assert(offset >= FirstOffsetNumber && offset <= MaxHeapTuplesPerPage);
-	set_bit(visit->finding.gone, offset);
+	ki_set_bit(visit->finding.gone, offset);
 	visit->ngone++;
 }
 
@@ -371,7 +360,7 @@ ki_pruner_next_round(KiPruner *pruner)
 	while ((finding = hash_seq_search(&scan)) != NULL)
 	{
 		if (finding->block < pruner->ntracked)
-			set_bit(pruner->done, finding->block);
+			ki_set_bit(pruner->done, finding->block);
 		hash_search(pruner->findings, &finding->block, HASH_REMOVE, NULL);
 	}
 	pruner->last_asked = InvalidBlockNumber;
@@ -401,7 +390,7 @@ ki_pruner_recall_row(KiPruner *pruner, ItemPointerData tid)
 		look_up(pruner, ItemPointerGetBlockNumber(&tid));
 
 	return finding != NULL &&
-		   test_bit(finding->gone, ItemPointerGetOffsetNumber(&tid));
+		   ki_test_bit(finding->gone, ItemPointerGetOffsetNumber(&tid));
 }
 
 /*
@@ -416,8 +405,8 @@ ki_pruner_check_row(KiPruner *pruner, ItemPointerData tid)
 	Visit visit;
 
 	Assert(pruner->clean != NULL);
-	if (block >= pruner->ntracked || test_bit(pruner->clean, block) ||
-		test_bit(pruner->done, block))
+	if (block >= pruner->ntracked || ki_test_bit(pruner->clean, block) ||
+		ki_test_bit(pruner->done, block))
 		return false;
 	if (look_up(pruner, block) != NULL)
 		return ki_pruner_recall_row(pruner, tid);
@@ -432,6 +421,6 @@ ki_pruner_check_row(KiPruner *pruner, ItemPointerData tid)
 	if (visit.ngone > 0)
 		keep_finding(pruner, &visit.finding);
 	else
-		set_bit(pruner->clean, block);
-	return test_bit(visit.finding.gone, ItemPointerGetOffsetNumber(&tid));
+		ki_set_bit(pruner->clean, block);
+	return ki_test_bit(visit.finding.gone, ItemPointerGetOffsetNumber(&tid));
 }

@@ -14,9 +14,9 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "base/result.h"
 #include "format/key.h"
 #include "format/values.h"
-#include "inspect/result.h"
 #include "inspect/target.h"
 
 PG_FUNCTION_INFO_V1(killidx_page_items);

@@ -11,11 +11,9 @@
 
 #include <math.h>
 
-#include "access/htup_details.h"
 #include "catalog/pg_type.h"
-#include "funcapi.h"
 
-#include "inspect/result.h"
+#include "base/result.h"
 #include "inspect/verify.h"
 
 PG_FUNCTION_INFO_V1(killidx_stats);
@@ -87,7 +85,7 @@ leaf_fill(const Totals *totals)
 }
 
 static Datum
-form_result(TupleDesc columns, const Totals *totals)
+form_result(FunctionCallInfo fcinfo, const Totals *totals)
 {
 	Datum values[] = {
 		Int32GetDatum(totals->levels),
@@ -103,16 +101,15 @@ form_result(TupleDesc columns, const Totals *totals)
 
 	StaticAssertStmt(lengthof(values) == lengthof(result_types),
 					 "every column needs a type");
-	return HeapTupleGetDatum(heap_form_tuple(columns, values, isnull));
+	return ki_result_row(fcinfo, result_types, values, isnull,
+						 lengthof(values));
 }
 
 Datum
 killidx_stats(PG_FUNCTION_ARGS)
 {
-	TupleDesc columns =
-		ki_result_columns(fcinfo, result_types, lengthof(result_types));
 	Totals totals = {0};
 
 	ki_visit_targets(PG_GETARG_OID(0), KI_SHOWS_SHAPE, count_index, &totals);
-	return form_result(columns, &totals);
+	return form_result(fcinfo, &totals);
 }

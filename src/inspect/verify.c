@@ -11,10 +11,9 @@
 
 #include "access/htup_details.h"
 #include "access/xact.h"
-#include "miscadmin.h"
-#include "utils/guc.h"
 #include "utils/snapmgr.h"
 
+#include "base/owner.h"
 #include "inspect/verify.h"
 
 PG_FUNCTION_INFO_V1(killidx_verify);
@@ -54,34 +53,16 @@ verify_against_table(KiTarget *target)
 	UnregisterSnapshot(snapshot);
 }
 
-/*
- * Index expressions and predicates are code that the table's owner chose, so
- * they run as that owner and not as our caller.  They also get a fixed
- * search_path, or the caller's could make them run somebody else's functions
- * with the owner's rights.  If an error is raised, the abort restores the user
- * and the settings.
- */
 static void
 verify_as_owner(KiTarget *target, void *argument)
 {
 	const bool *heapallindexed = argument;
-	Oid user;
-	int security;
-	int settings;
-
-	GetUserIdAndSecContext(&user, &security);
-	SetUserIdAndSecContext(target->heap->rd_rel->relowner,
-						   security | SECURITY_RESTRICTED_OPERATION);
-	settings = NewGUCNestLevel();
-	(void) set_config_option("search_path", "pg_catalog, pg_temp", PGC_USERSET,
-							 PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+	KiSavedUser caller = ki_become_owner(target->heap);
 
 	ki_verify_tree(target);
 	if (*heapallindexed)
 		verify_against_table(target);
-
-	AtEOXact_GUC(false, settings);
-	SetUserIdAndSecContext(user, security);
+	ki_restore_user(caller);
 }
 
 Datum

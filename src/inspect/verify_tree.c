@@ -13,6 +13,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "base/bitmap.h"
 #include "base/stop_point.h"
 #include "format/disorder.h"
 #include "format/meta.h"
@@ -254,13 +255,7 @@ static void
 note_reached(Walk *walk, BlockNumber block)
 {
 	if (block < walk->target->nblocks)
-		walk->reached[block / BITS_PER_BYTE] |= 1 << block % BITS_PER_BYTE;
-}
-
-static bool
-was_reached(const Walk *walk, BlockNumber block)
-{
-	return walk->reached[block / BITS_PER_BYTE] & 1 << block % BITS_PER_BYTE;
+		ki_set_bit(walk->reached, block);
 }
 
 /*
@@ -391,7 +386,7 @@ ki_verify_tree(KiTarget *target)
 	MemoryContext outer;
 	Page root;
 
-	walk.reached = palloc0(target->nblocks / BITS_PER_BYTE + 1);
+	walk.reached = palloc0(KI_BITMAP_BYTES(target->nblocks));
 	walk.scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "killidx verify",
 							  ALLOCSET_DEFAULT_SIZES);
@@ -407,7 +402,7 @@ ki_verify_tree(KiTarget *target)
 		 block++)
 	{
 		MemoryContextReset(walk.scratch);
-		if (!was_reached(&walk, block))
+		if (!ki_test_bit(walk.reached, block))
 			check_missed_block(&walk, block);
 	}
 

@@ -11,9 +11,9 @@
 #include "base/stop_point.h"
 #include "build/guards.h"
 #include "cleaner/cleaner.h"
-#include "exec/modify_hook.h"
 #include "exec/run_hook.h"
 #include "format/index.h"
+#include "module/hooks.h"
 #include "planner/relation_info.h"
 #include "tree/copies.h"
 #include "wal/rmgr.h"
@@ -34,7 +34,7 @@ _PG_init(void)
 	ki_guards_init();
 	ki_planner_init();
 	ki_cleaner_init();
-	ki_modify_hook_init();
 	ki_run_hook_init();
+	ki_hooks_init();
 	MarkGUCPrefixReserved("killidx");
 }

@@ -26,6 +26,7 @@
 #include "utils/snapmgr.h"
 #include "utils/spccache.h"
 
+#include "base/settings.h"
 #include "planner/churn.h"
 #include "planner/cost.h"
 #include "planner/sample.h"
@@ -224,5 +225,5 @@ ki_churn_init(void)
 	DefineCustomBoolVariable("killidx.prefer_index",
 							 "Steers plans towards a killidx on small or mostly dead tables.",
 							 NULL, &prefer_index, true, PGC_USERSET,
-							 GUC_EXPLAIN, NULL, NULL, NULL);
+							 KI_SETTING_FLAGS | GUC_EXPLAIN, NULL, NULL, NULL);
 }

@@ -13,7 +13,6 @@
 
 #include "access/xact.h"
 #include "miscadmin.h"
-#include "utils/inval.h"
 #include "utils/memutils.h"
 
 #include "tree/copies.h"
@@ -68,8 +67,8 @@ ki_drop_copy(KiCopies *copies, KiCopy **place)
 }
 
 /* This can be called in the middle of a descent, and so frees nothing. */
-static void
-invalidate(Datum argument, Oid index)
+void
+ki_invalidate_copies(Oid index)
 {
 	int first = OidIsValid(index) ? (int) (index % NSLOTS) : 0;
 	int end = OidIsValid(index) ? first + 1 : NSLOTS;
@@ -105,7 +104,6 @@ end_transaction(XactEvent event, void *argument)
 void
 ki_copies_init(void)
 {
-	CacheRegisterRelcacheCallback(invalidate, (Datum) 0);
 	RegisterXactCallback(end_transaction, NULL);
 }
 

@@ -1,6 +1,6 @@
 /*
  * result.c
- *	  Checks the result columns that a function was declared with.
+ *	  Forms the result rows of SQL functions.
  *
  * The library and the extension's SQL objects are replaced at different times,
  * so the declaration may come from the script of another release.  Forming a
@@ -8,10 +8,11 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "funcapi.h"
 #include "utils/lsyscache.h"
 
-#include "inspect/result.h"
+#include "base/result.h"
 
 static bool
 has_types(TupleDesc columns, const Oid *types, int count)
@@ -41,4 +42,14 @@ ki_result_columns(FunctionCallInfo fcinfo, const Oid *types, int count)
 				 errhint(
 					 "Install the newest killidx release that this database has used, and run ALTER EXTENSION killidx UPDATE.")));
 	return columns;
+}
+
+/* Forms the one row of a function whose declared columns must have "types". */
+Datum
+ki_result_row(FunctionCallInfo fcinfo, const Oid *types, Datum *values,
+			  bool *isnull, int count)
+{
+	TupleDesc columns = ki_result_columns(fcinfo, types, count);
+
+	return HeapTupleGetDatum(heap_form_tuple(columns, values, isnull));
 }
