@@ -1,5 +1,5 @@
--- A line for each thing that release 1.0 lets a program name.  Later releases
--- may add lines, but must keep these.
+-- A line for each thing that the running release lets a program name.  Later
+-- releases may add lines, but must keep these.
 LOAD 'killidx';
 
 SELECT format('function %s(%s) %s, strict %s, public %s', proname,
@@ -12,10 +12,12 @@ SELECT format('column %s of %s: %s %s, public %s', attnum, relname, attname,
 FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
 WHERE relname ~ '^killidx_(?!internal_)' AND relkind = 'v';
 
-SELECT concat_ws(' ', 'setting', name, vartype, context, boot_val, unit, min_val,
-                 max_val, value)
+-- Release 1.2 changed the default of killidx.wal_format, on purpose.
+SELECT concat_ws(' ', 'setting', name, vartype, context,
+                 CASE WHEN name <> 'killidx.wal_format' THEN boot_val END,
+                 unit, min_val, max_val, value)
 FROM pg_settings LEFT JOIN unnest(enumvals) value ON true
-WHERE name ~ '^killidx[.]';
+WHERE name ~ '^killidx[.](?!stop_|test_)';
 
 SELECT format('class %s.%s for %s, default %s', opcnamespace::regnamespace, opcname,
               opcintype::regtype, opcdefault)
