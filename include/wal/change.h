@@ -5,7 +5,7 @@
 #ifndef KILLIDX_WAL_CHANGE_H
 #define KILLIDX_WAL_CHANGE_H
 
-#include "wal/edit.h"
+#include "edit/edit.h"
 #include "wal/rmgr.h"
 
 typedef struct KiChange

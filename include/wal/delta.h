@@ -5,7 +5,7 @@
 #ifndef KILLIDX_WAL_DELTA_H
 #define KILLIDX_WAL_DELTA_H
 
-#include "wal/edit.h"
+#include "edit/edit.h"
 
 /*
  * Ranges are joined unless the bytes between them pay for another header, so

@@ -61,7 +61,7 @@ fill_half(const KiIndex *index, KiMovePermit *permit, Half *half, Page source,
 
 /*
  * The last leaf will split again, and its left half can then keep its items in
- * place only if the new high key is as long as the old (wal/edit.c).  So format
+ * place only if the new high key is as long as the old (edit/edit.c).  So format
  * 2 pads the empty high key to the size of this split's separator.  The item
  * that stays on the left makes sure of the room for that.
  */

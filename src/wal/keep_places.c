@@ -7,7 +7,7 @@
  * its size its old place, and fill the gaps between those with the others.  A
  * gap that cannot be filled exactly is widened, by moving the item below it too.
  *
- * Unlike gaps.c, this handles items of any size and is never replayed.  Items
+ * Unlike edit/gaps.c, this handles items of any size and is never replayed.  Items
  * are copied from the fresh layout, and the old page only suggests places, so a
  * bad guess or a damaged old page costs nothing but WAL.
  */

@@ -10,7 +10,7 @@
 #include "miscadmin.h"
 
 #include "base/settings.h"
-#include "wal/edit.h"
+#include "edit/edit.h"
 #include "wal/rmgr.h"
 
 static bool registered = false;

@@ -9,8 +9,8 @@
 #include "postgres.h"
 
 #include "format/ascending.h"
-#include "wal/gaps.h"
-#include "wal/leaf_edit.h"
+#include "edit/gaps.h"
+#include "edit/leaf.h"
 
 /* Returns an edit whose body is "page", packed into "space". */
 KiEdit

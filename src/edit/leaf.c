@@ -1,5 +1,5 @@
 /*
- * leaf_edit.c
+ * leaf.c
  *	  The edits that deal in heap TIDs: marks, removal and posting lists.
  *
  * None compares keys, since replay knows nothing of the index's types.
@@ -7,8 +7,8 @@
 #include "postgres.h"
 
 #include "format/compare.h"
-#include "wal/gaps.h"
-#include "wal/leaf_edit.h"
+#include "edit/gaps.h"
+#include "edit/leaf.h"
 
 /*
  * Puts a new entry's TID in its place in a posting list, and gives the entry

@@ -10,8 +10,8 @@
  * An edit that has been in a release must give the same bytes for ever, since
  * a later generic record logs only the bytes that differ from its result.
  */
-#ifndef KILLIDX_WAL_EDIT_H
-#define KILLIDX_WAL_EDIT_H
+#ifndef KILLIDX_EDIT_EDIT_H
+#define KILLIDX_EDIT_EDIT_H
 
 #include "format/entry.h"
 
@@ -154,4 +154,4 @@ extern void ki_apply_insert(const KiIndex *index, Page page,
 							const KiEdit *edit);
 extern bool ki_apply_edit(const KiIndex *index, Page page, const KiEdit *edit);
 
-#endif /* KILLIDX_WAL_EDIT_H */
+#endif /* KILLIDX_EDIT_EDIT_H */

@@ -2,8 +2,8 @@
  * gaps.h
  *	  Removes whole entries from a leaf, moving as few others as can be.
  */
-#ifndef KILLIDX_WAL_GAPS_H
-#define KILLIDX_WAL_GAPS_H
+#ifndef KILLIDX_EDIT_GAPS_H
+#define KILLIDX_EDIT_GAPS_H
 
 #include "format/entry.h"
 
@@ -17,4 +17,4 @@ typedef struct KiDoomedEntries
 extern bool ki_remove_in_place(const KiIndex *index, Page page,
 							   const KiDoomedEntries *doomed);
 
-#endif /* KILLIDX_WAL_GAPS_H */
+#endif /* KILLIDX_EDIT_GAPS_H */

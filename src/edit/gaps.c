@@ -13,7 +13,7 @@
  */
 #include "postgres.h"
 
-#include "wal/gaps.h"
+#include "edit/gaps.h"
 
 typedef struct Removal
 {
