@@ -34,6 +34,16 @@ ki_wrap_snapshot(Snapshot snapshot)
 	return (KiSnapshot){snapshot, 0, 0};
 }
 
+/* The same, but keeps the bounds if they are still those of this snapshot. */
+static inline void
+ki_rewrap_snapshot(KiSnapshot *snap, Snapshot snapshot)
+{
+	snap->snapshot = snapshot;
+	if ((TransactionId) snap->xmin != snapshot->xmin ||
+		(TransactionId) snap->xmax != snapshot->xmax)
+		snap->xmin = snap->xmax = 0;
+}
+
 extern uint64 ki_next_xid(void);
 extern uint64 ki_widen_xid(TransactionId xid, uint64 nearby);
 extern void ki_horizon_add(KiHorizon *horizon, const KiHorizon *other);

@@ -20,6 +20,10 @@ extern void ki_term_from_key(KiTerm *term, KiConditions *conditions,
 							 ScanKey key);
 extern int ki_terms_from_array(KiTerm **terms, KiConditions *conditions,
 							   ScanKey key);
+extern int ki_restate_set(KiTerm **terms, int count, KiConditions *conditions,
+						  int column);
+extern bool ki_restate_bound(KiTerm *term, const KiConditions *conditions,
+							 int column, int side);
 extern bool ki_find_argument_order(KiArgumentOrder *order,
 								   KiConditions *conditions, int column,
 								   const KiTerm *left, const KiTerm *right);

@@ -32,10 +32,10 @@ typedef struct KiEdge
 
 typedef struct KiRule
 {
-	int nvalues;	/* zero for a range */
-	KiTerm *values; /* distinct and sorted; IS NULL is a set of one */
-	KiTerm only;	/* room for a set of one */
-	KiEdge edges[2];
+	int nvalues;	 /* zero for a range */
+	KiTerm *values;	 /* distinct and sorted; IS NULL is a set of one */
+	KiTerm only;	 /* room for a set of one */
+	KiEdge edges[2]; /* a set has only those of row comparisons */
 } KiRule;
 
 /* Holds if the strategy does for any of the terms, or for them as a row. */

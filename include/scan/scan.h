@@ -7,6 +7,8 @@
 
 #include "access/genam.h"
 
+#include "base/scan_counts.h"
+
 /* Called once for a scan that has proved long, or has often been restarted. */
 extern void (*ki_long_scan_hook)(IndexScanDesc desc);
 
@@ -18,5 +20,6 @@ extern int64 ki_get_bitmap(IndexScanDesc desc, TIDBitmap *bitmap);
 extern void ki_end_scan(IndexScanDesc desc);
 extern void ki_mark_position(IndexScanDesc desc);
 extern void ki_restore_position(IndexScanDesc desc);
+extern KiScanCounts ki_scan_counts(IndexScanDesc desc);
 
 #endif /* KILLIDX_SCAN_SCAN_H */

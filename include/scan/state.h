@@ -9,6 +9,7 @@
 #ifndef KILLIDX_SCAN_STATE_H
 #define KILLIDX_SCAN_STATE_H
 
+#include "base/scan_counts.h"
 #include "scan/conditions.h"
 #include "scan/prefetch.h"
 #include "tidy/tidy.h"
@@ -110,8 +111,8 @@ typedef struct KiScan
 	int saved_item;
 	KiBatch *saved_batch;
 
-	/* These are set when the first batch is read. */
-	bool ready;
+	/* These are set at the first fetch after each restart. */
+	bool has_started;
 	bool is_bitmap;
 	bool keeps_pin;
 	bool distrusts_map; /* it is an index-only scan that began on a standby */
@@ -128,6 +129,8 @@ typedef struct KiScan
 	int rescans;
 	bool was_announced;			  /* to ki_long_scan_hook */
 	struct KiPageScan *page_scan; /* that hook's; freed with the scan */
+	KiScanCounts
+		counts; /* but for what the tidier counts: see ki_scan_counts */
 	KiUpkeep upkeep;
 	KiPrefetcher prefetcher;
 

@@ -16,6 +16,7 @@ typedef enum KiLeafWork
 } KiLeafWork;
 
 extern void ki_upkeep_begin(KiScan *scan);
+extern void ki_upkeep_start(KiScan *scan);
 extern KiLeafWork ki_plan_upkeep(KiScan *scan, Page leaf);
 extern void ki_upkeep_ahead(KiScan *scan, KiLeafWork work);
 extern void ki_upkeep_behind(KiScan *scan, bool scan_is_ending);

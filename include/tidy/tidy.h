@@ -21,6 +21,7 @@
 /* What tidying has achieved. */
 typedef struct KiTidyTotals
 {
+	int64 found; /* given their first mark, of either kind */
 	int64 killed;
 	int64 retired;
 	int64 removed;

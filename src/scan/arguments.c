@@ -11,6 +11,7 @@
 #include "utils/memutils.h"
 
 #include "scan/arguments.h"
+#include "scan/time_zone.h"
 
 typedef struct OtherComparator
 {
@@ -69,11 +70,21 @@ ki_forget_comparators(KiConditions *conditions)
 	list_free_deep(conditions->comparators);
 }
 
+static inline void
+make_term(KiTerm *term, const KiColumn *column, const KiComparator *comparator,
+		  Datum value, bool isnull)
+{
+	ki_term_init(term, comparator, value, isnull);
+	if (comparator->kind == KI_COMPARE_CALL)
+		ki_convert_to_instant(term, column);
+}
+
 void
 ki_term_from_key(KiTerm *term, KiConditions *conditions, ScanKey key)
 {
-	ki_term_init(term, comparator_for(conditions, key), key->sk_argument,
-				 (key->sk_flags & SK_ISNULL) != 0);
+	make_term(term, &conditions->index->columns[key->sk_attno - 1],
+			  comparator_for(conditions, key), key->sk_argument,
+			  (key->sk_flags & SK_ISNULL) != 0);
 }
 
 /*
@@ -171,10 +182,57 @@ ki_terms_from_array(KiTerm **terms, KiConditions *conditions, ScanKey key)
 	for (int i = 0; i < nelements; i++)
 	{
 		if (!nulls[i])
-			ki_term_init(&(*terms)[count++], comparator, values[i], false);
+			make_term(&(*terms)[count++],
+					  &conditions->index->columns[key->sk_attno - 1],
+					  comparator, values[i], false);
 	}
 
 	count = sort_terms(conditions, key->sk_attno - 1, *terms, count);
 	MemoryContextSwitchTo(caller);
 	return count;
+}
+
+/*
+ * Replaces instants with the local times that equal them, if the column holds
+ * those.  Returns the new number of terms, which are distinct and in index order.
+ */
+int
+ki_restate_set(KiTerm **terms, int count, KiConditions *conditions, int column)
+{
+	KiTerm *times;
+	int ntimes = 0;
+
+	if (count == 0 || !ki_needs_local_times(*terms))
+		return count;
+	times =
+		MemoryContextAllocHuge(ki_rescan_context(conditions),
+							   sizeof(KiTerm) * KI_MAX_LOCAL_TIMES * count);
+	for (int i = 0; i < count; i++)
+		ntimes += ki_find_local_times(&(*terms)[i],
+									  &conditions->index->columns[column],
+									  &times[ntimes]);
+	*terms = times;
+	return sort_terms(conditions, column, times, ntimes);
+}
+
+/*
+ * The same for the bound on one side of a range.  Returns false if no value of
+ * the column is an exact bound.  The term is then the outermost value that equals
+ * the argument, and the caller must filter what lies within it.
+ */
+bool
+ki_restate_bound(KiTerm *term, const KiConditions *conditions, int column,
+				 int side)
+{
+	KiTerm times[KI_MAX_LOCAL_TIMES];
+	bool wants_earliest = (side == KI_LOW) != term->comparator->descending;
+	int count;
+
+	if (!ki_needs_local_times(term))
+		return true;
+	count =
+		ki_find_local_times(term, &conditions->index->columns[column], times);
+	if (count > 0)
+		*term = times[wants_earliest ? 0 : count - 1];
+	return count <= 1;
 }

@@ -58,24 +58,49 @@ ki_batch_end(KiBatch *batch)
 	pfree(batch->items);
 }
 
-/* The server fills in these parts of the scan only after it has begun. */
+/*
+ * The snapshot that decides which entries the scan may skip.  A caller can turn
+ * ignore_killed_tuples off in order to get them all.  The server does that on a
+ * standby, where our marks, unlike btree's, can be trusted.
+ */
+static Snapshot
+snapshot_for_skipping(IndexScanDesc desc)
+{
+	if (desc->ignore_killed_tuples || desc->xactStartedInRecovery)
+		return desc->xs_snapshot;
+	return SnapshotAny;
+}
+
+/*
+ * Reads the descriptor, at the first fetch since the scan was begun or restarted.
+ * btree reads nothing sooner, and callers rely on that: some fill in the keys
+ * after index_rescan, or change the snapshot between searches.
+ */
 static void
-get_ready(KiScan *scan)
+start_search(KiScan *scan)
 {
 	IndexScanDesc desc = scan->desc;
+	bool is_mvcc = IsMVCCSnapshot(desc->xs_snapshot);
 
-	scan->ready = true;
-	scan->distrusts_map = desc->xs_want_itup &&
-						  IsMVCCSnapshot(desc->xs_snapshot) &&
-						  ki_scan_is_on_standby(desc);
-	ki_upkeep_begin(scan);
-	scan->snap = ki_wrap_snapshot(desc->xs_snapshot);
+	ki_conditions_set(&scan->conditions, desc->keyData, desc->numberOfKeys);
+	ki_rewrap_snapshot(&scan->snap, snapshot_for_skipping(desc));
+	if (scan->is_bitmap || desc->parallel_scan != NULL)
+		scan->batch_limit = KI_MAX_LEAF_TIDS;
+	else
+		scan->batch_limit = KI_FIRST_BATCH_LIMIT;
 	if (!scan->is_bitmap)
 	{
 		scan->tidier.heap = desc->heapRelation;
-		scan->keeps_pin =
-			desc->xs_want_itup || !IsMVCCSnapshot(desc->xs_snapshot);
+		scan->keeps_pin = desc->xs_want_itup || !is_mvcc;
+		scan->distrusts_map = desc->xs_want_itup && is_mvcc &&
+							  desc->heapRelation != NULL &&
+							  ki_scan_is_on_standby(desc);
 	}
+	scan->summaries_barred = scan->leaves_locked = 0;
+	scan->is_long = false;
+	scan->steps = 0;
+	ki_upkeep_start(scan);
+	scan->has_started = true;
 }
 
 static void
@@ -160,8 +185,8 @@ ki_fill_batch(KiScan *scan, bool backward)
 {
 	KiBatch *batch = scan->batch;
 
-	if (unlikely(!scan->ready))
-		get_ready(scan);
+	if (!scan->has_started)
+		start_search(scan);
 	if (unlikely(scan->desc->xs_want_itup && batch->tuples == NULL))
 		make_room_for_tuples(batch, scan->context);
 

@@ -31,7 +31,6 @@ ki_get_bitmap(IndexScanDesc desc, TIDBitmap *bitmap)
 	int64 total = 0;
 
 	scan->is_bitmap = true;
-	scan->batch_limit = KI_MAX_LEAF_TIDS;
 	scan->upkeep.paid_up_to = 0;
 	scan->tidier.heap =
 		table_open(desc->indexRelation->rd_index->indrelid, NoLock);

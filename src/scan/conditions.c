@@ -106,6 +106,7 @@ add_set(KiConditions *conditions, ScanKey key)
 		nterms = ki_terms_from_array(&terms, conditions, key);
 	else
 		ki_term_from_key(terms, conditions, key);
+	nterms = ki_restate_set(&terms, nterms, conditions, column);
 
 	if (rule->nvalues > 0 && nterms > 0)
 		intersect_set(conditions, column, terms, nterms);
@@ -123,11 +124,56 @@ is_inside(int order, int side, bool inclusive)
 	return order == 0 ? inclusive : (order > 0) == (side == KI_LOW);
 }
 
+/*
+ * Of two edges at the same value, is the new one at least as tight?  A row
+ * comparison is looser than an exclusive edge, and tighter than an inclusive one.
+ */
+static bool
+wins_tie(KiConditions *conditions, int column, int side, const KiEdge *edge,
+		 const KiEdge *old)
+{
+	if (!old->inclusive || !edge->inclusive)
+		return !edge->inclusive;
+	for (int i = 0; i < Min(edge->nmore, old->nmore); i++)
+	{
+		KiArgumentOrder order;
+		int sign;
+
+		if (!ki_find_argument_order(&order, conditions, column + 1 + i,
+									&edge->more[i], &old->more[i]))
+			break;
+		sign = ki_compare_arguments(&edge->more[i], &old->more[i], &order);
+		if (sign != 0)
+			return is_inside(sign, side, false);
+	}
+	return edge->nmore > old->nmore;
+}
+
+/* Keeps the tighter edge.  Returns false if the two cannot be compared. */
+static bool
+tighten_edge(KiConditions *conditions, int column, int side,
+			 const KiEdge *edge)
+{
+	KiEdge *old = &conditions->rules[column].edges[side];
+	KiArgumentOrder order;
+
+	if (old->present && !ki_find_argument_order(&order, conditions, column,
+												&edge->term, &old->term))
+		return false;
+	if (!old->present ||
+		is_inside(ki_compare_arguments(&edge->term, &old->term, &order), side,
+				  wins_tie(conditions, column, side, edge, old)))
+		*old = *edge;
+	return true;
+}
+
+/* Drops the values outside an edge.  Returns false if they cannot be compared. */
 static bool
 trim_set(KiConditions *conditions, int column, int side, const KiEdge *edge)
 {
 	KiRule *rule = &conditions->rules[column];
 	KiArgumentOrder order;
+	bool edge_is_in_set = false;
 	int kept = 0;
 
 	if (!ki_find_argument_order(&order, conditions, column, rule->values,
@@ -135,11 +181,18 @@ trim_set(KiConditions *conditions, int column, int side, const KiEdge *edge)
 		return false;
 	for (int i = 0; i < rule->nvalues; i++)
 	{
-		if (is_inside(ki_compare_arguments(&rule->values[i], &edge->term,
-										   &order),
-					  side, edge->inclusive))
+		int sign = ki_compare_arguments(&rule->values[i], &edge->term, &order);
+
+		edge_is_in_set |= sign == 0;
+		if (is_inside(sign, side, edge->inclusive))
 			rule->values[kept++] = rule->values[i];
 	}
+
+	/* A set has an edge only where a row comparison divides its last value. */
+	if (kept < rule->nvalues)
+		rule->edges[side].present = false;
+	if (edge_is_in_set && edge->nmore > 0)
+		tighten_edge(conditions, column, side, edge);
 	shrink_set(conditions, rule, kept);
 	return true;
 }
@@ -148,22 +201,11 @@ trim_set(KiConditions *conditions, int column, int side, const KiEdge *edge)
 static bool
 add_edge(KiConditions *conditions, int column, int side, const KiEdge *edge)
 {
-	KiRule *rule = rule_for(conditions, column);
-	KiEdge *old = &rule->edges[side];
-	KiArgumentOrder order;
-
 	if (conditions->impossible)
 		return true;
-	if (rule->nvalues > 0)
+	if (rule_for(conditions, column)->nvalues > 0)
 		return trim_set(conditions, column, side, edge);
-	if (old->present && !ki_find_argument_order(&order, conditions, column,
-												&edge->term, &old->term))
-		return false;
-	if (!old->present ||
-		is_inside(ki_compare_arguments(&edge->term, &old->term, &order), side,
-				  old->inclusive && (!edge->inclusive || edge->nmore > 0)))
-		*old = *edge;
-	return true;
+	return tighten_edge(conditions, column, side, edge);
 }
 
 /* Nulls are all at one end of a column, so to leave them out is an edge. */
@@ -210,6 +252,8 @@ add_inequality(KiConditions *conditions, ScanKey key)
 	int side = side_of(conditions, column, key->sk_strategy);
 	KiEdge edge = {.present = true,
 				   .inclusive = is_inclusive(key->sk_strategy)};
+	KiTerm argument;
+	bool exact;
 
 	if (key->sk_flags & SK_SEARCHARRAY)
 	{
@@ -221,28 +265,66 @@ add_inequality(KiConditions *conditions, ScanKey key)
 			conditions->impossible = true;
 			return;
 		}
-		edge.term = terms[side == KI_LOW ? 0 : nterms - 1];
+		argument = terms[side == KI_LOW ? 0 : nterms - 1];
 	}
 	else
-		ki_term_from_key(&edge.term, conditions, key);
+		ki_term_from_key(&argument, conditions, key);
 
-	if (!add_edge(conditions, column, side, &edge))
-		add_filter(conditions, key->sk_strategy, column, &edge.term, 1);
+	edge.term = argument;
+	exact = ki_restate_bound(&edge.term, conditions, column, side);
+	edge.inclusive |= !exact;
+	if (!add_edge(conditions, column, side, &edge) || !exact)
+		add_filter(conditions, key->sk_strategy, column, &argument, 1);
 	add_not_null(conditions, column);
 }
 
-/* How many members are non-null and in successive columns of one direction? */
-static int
-count_ordered_members(const KiFilter *row)
+/* Do the rules leave the column only this value? */
+static bool
+is_only_value(KiConditions *conditions, int column, const KiTerm *term)
 {
-	int count = 1;
+	const KiRule *rule = rule_for(conditions, column);
+	KiArgumentOrder order;
 
-	while (count < row->nterms && !row->terms[count].isnull &&
-		   row->row_columns[count] == row->column + count &&
-		   row->terms[count].comparator->descending ==
-			   row->terms[0].comparator->descending)
+	return rule->nvalues == 1 &&
+		   ki_find_argument_order(&order, conditions, column, rule->values,
+								  term) &&
+		   ki_compare_arguments(rule->values, term, &order) == 0;
+}
+
+/*
+ * Makes an edge of a row's members from "first" on, for as long as they are
+ * non-null and in successive columns of one direction.
+ */
+static void
+add_row_edge(KiConditions *conditions, const KiFilter *row, int first)
+{
+	int column = row->row_columns[first];
+	int side = side_of(conditions, column, row->strategy);
+	KiTerm *bounds = MemoryContextAlloc(ki_rescan_context(conditions),
+										row->nterms * sizeof(KiTerm));
+	KiEdge edge = {.present = true, .inclusive = true, .more = bounds + 1};
+	bool exact = true;
+	int count = 0;
+
+	for (int i = first; exact && i < row->nterms; i++)
+	{
+		if (row->terms[i].isnull || row->row_columns[i] != column + count ||
+			side_of(conditions, column + count, row->strategy) != side)
+			break;
+		bounds[count] = row->terms[i];
+		exact =
+			ki_restate_bound(&bounds[count], conditions, column + count, side);
 		count++;
-	return count;
+	}
+
+	edge.term = bounds[0];
+	edge.nmore = count - 1;
+	edge.more_inclusive =
+		!exact || first + count < row->nterms || is_inclusive(row->strategy);
+	if (edge.nmore == 0)
+		edge.inclusive = edge.more_inclusive;
+	add_edge(conditions, column, side, &edge);
+	add_not_null(conditions, column);
 }
 
 /* The filter decides.  The edge only saves reading what cannot pass it. */
@@ -251,7 +333,7 @@ add_row_comparison(KiConditions *conditions, ScanKey header)
 {
 	ScanKey members = (ScanKey) DatumGetPointer(header->sk_argument);
 	KiFilter *row = &conditions->filters[conditions->nfilters++];
-	KiEdge edge = {.present = true, .inclusive = true};
+	int first = 0;
 	int count = 1;
 	KiTerm *terms;
 	int *columns;
@@ -268,20 +350,15 @@ add_row_comparison(KiConditions *conditions, ScanKey header)
 		columns[i] = members[i].sk_attno - 1;
 	}
 	*row = (KiFilter){header->sk_strategy, columns[0], columns, terms, count};
-	if (terms[0].isnull)
-	{
-		conditions->impossible = true;
-		return;
-	}
 
-	edge.term = terms[0];
-	edge.nmore = count_ordered_members(row) - 1;
-	edge.more = terms + 1;
-	edge.more_inclusive =
-		edge.nmore + 1 < count || is_inclusive(row->strategy);
-	add_edge(conditions, row->column,
-			 side_of(conditions, row->column, row->strategy), &edge);
-	add_not_null(conditions, row->column);
+	/* A member that must equal its column leaves the decision to the next. */
+	while (first < count - 1 && !terms[first].isnull &&
+		   is_only_value(conditions, columns[first], &terms[first]))
+		first++;
+	if (terms[first].isnull)
+		conditions->impossible = true;
+	else
+		add_row_edge(conditions, row, first);
 }
 
 static inline bool
@@ -310,7 +387,10 @@ is_one_run(const KiConditions *conditions)
 
 	for (int i = 0; i < last; i++)
 	{
-		if (conditions->rules[i].nvalues != 1)
+		const KiRule *rule = &conditions->rules[i];
+
+		if (rule->nvalues != 1 || rule->edges[KI_LOW].present ||
+			rule->edges[KI_HIGH].present)
 			return false;
 	}
 	return last < 0 || conditions->rules[last].nvalues <= 1;

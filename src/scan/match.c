@@ -33,7 +33,7 @@ ki_extend_to_edge(const KiConditions *conditions, KiKey *key, int side)
 		const KiRule *rule = &conditions->rules[key->nterms];
 		const KiEdge *edge = &rule->edges[side];
 
-		if (rule->nvalues > 0)
+		if (rule->nvalues > 0 && !edge->present)
 		{
 			key->terms[key->nterms++] =
 				rule->values[side == KI_LOW ? 0 : rule->nvalues - 1];
@@ -81,6 +81,8 @@ ki_find_range_end(const KiConditions *conditions, const KiKey *from,
 typedef struct Matcher
 {
 	const KiConditions *conditions;
+	BlockNumber block;
+	IndexTuple entry;
 	int side; /* that the scan comes from */
 	KiKey *key;
 	KiStoredValues stored;
@@ -182,20 +184,42 @@ match_set(Matcher *matcher, const KiRule *rule, int column)
 	return seek_value(matcher, column, set_value(matcher, rule, low));
 }
 
-static KiMatch
-match_range(Matcher *matcher, const KiRule *rule, int column)
+/*
+ * Does the entry lie outside the edge on one side of a column's range?  Only
+ * this reads the columns into which a row comparison goes on.
+ */
+static pg_attribute_always_inline bool
+is_outside_edge(Matcher *matcher, const KiRule *rule, int column, int side)
 {
-	const KiEdge *start = &rule->edges[matcher->side];
-	const KiEdge *stop = &rule->edges[!matcher->side];
+	const KiEdge *edge = &rule->edges[side];
+	bool inclusive;
+	int ahead;
 
-	if (start->present &&
-		term_is_ahead(matcher, &start->term, column) >= (int) start->inclusive)
+	if (!edge->present)
+		return false;
+	inclusive = edge->inclusive;
+	ahead = term_is_ahead(matcher, &edge->term, column);
+	if (ahead == 0 && edge->nmore > 0)
+	{
+		ki_locate_values(matcher->conditions->index, matcher->block,
+						 matcher->entry, column + 1 + edge->nmore,
+						 matcher->stored);
+		for (int i = 0; ahead == 0 && i < edge->nmore; i++)
+			ahead = term_is_ahead(matcher, &edge->more[i], column + 1 + i);
+		inclusive = edge->more_inclusive;
+	}
+	return ahead == 0 ? !inclusive : (ahead > 0) == (side == matcher->side);
+}
+
+static KiMatch
+match_edges(Matcher *matcher, const KiRule *rule, int column)
+{
+	if (is_outside_edge(matcher, rule, column, matcher->side))
 	{
 		take_prefix(matcher, column);
 		return seek_first_match(matcher);
 	}
-	if (stop->present &&
-		term_is_ahead(matcher, &stop->term, column) < (int) !stop->inclusive)
+	if (is_outside_edge(matcher, rule, column, !matcher->side))
 		return seek_next_prefix(matcher, column);
 	return KI_MATCH_RUN;
 }
@@ -206,17 +230,9 @@ find_end_of_run(Matcher *matcher)
 {
 	int last = matcher->conditions->nrules - 1;
 	const KiRule *rule = &matcher->conditions->rules[last];
-	const KiEdge *stop = &rule->edges[!matcher->side];
-	KiKey *key = matcher->key;
 
 	take_prefix(matcher, rule->nvalues > 0 ? last + 1 : last);
-	key->tid = tid_at(!matcher->side);
-	if (rule->nvalues == 0 && stop->present)
-	{
-		key->terms[key->nterms++] = stop->term;
-		if (!stop->inclusive)
-			key->tid = tid_at(matcher->side);
-	}
+	ki_extend_to_edge(matcher->conditions, matcher->key, !matcher->side);
 }
 
 /*
@@ -230,6 +246,8 @@ ki_match_rules(const KiConditions *conditions, BlockNumber block,
 	Matcher matcher;
 
 	matcher.conditions = conditions;
+	matcher.block = block;
+	matcher.entry = entry;
 	matcher.side = backward ? KI_HIGH : KI_LOW;
 	matcher.key = key;
 	ki_locate_values(conditions->index, block, entry, conditions->nrules,
@@ -238,10 +256,10 @@ ki_match_rules(const KiConditions *conditions, BlockNumber block,
 	for (int column = 0; column < conditions->nrules; column++)
 	{
 		const KiRule *rule = &conditions->rules[column];
-		KiMatch match = rule->nvalues > 0 ?
-							match_set(&matcher, rule, column) :
-							match_range(&matcher, rule, column);
+		KiMatch match = match_edges(&matcher, rule, column);
 
+		if (match == KI_MATCH_RUN && rule->nvalues > 0)
+			match = match_set(&matcher, rule, column);
 		if (match != KI_MATCH_RUN)
 			return match;
 	}

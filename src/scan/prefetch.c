@@ -152,7 +152,7 @@ ki_prefetch(KiScan *scan, int item)
 	Relation heap = scan->tidier.heap;
 	int next = item + 1;
 
-	if (heap->rd_rel->relpages < MIN_HEAP_BLOCKS ||
+	if (heap == NULL || heap->rd_rel->relpages < MIN_HEAP_BLOCKS ||
 		RelationUsesLocalBuffers(heap) || is_clustered(batch))
 		return false;
 

@@ -25,6 +25,7 @@ typedef struct Reader
 	const KiIndex *index;
 	const KiConditions *conditions;
 	KiBatch *batch;
+	KiScanCounts *counts;
 	Page page;
 	KiSpot start;
 	bool backward;
@@ -81,12 +82,14 @@ copy_tids(const Reader *reader, KiItem entry, OffsetNumber offset, int count)
 	const int step = reader->backward ? -1 : 1;
 	int low = 0;
 	int high = ki_entry_ntids(entry);
+	int too_old = 0;
 	KiBatchItem *items;
 
 	/* The scan's position may be within a posting list. */
 	if (offset == reader->start.offset)
 		*(reader->backward ? &high : &low) = reader->start.slot;
 
+	reader->counts->skipped += count + high - low;
 	low = Max(low, ki_entry_marked_prefix(entry, skipped_marks));
 	if (count + high - low > reader->batch->capacity)
 		grow_batch(reader, count + high - low);
@@ -97,11 +100,15 @@ copy_tids(const Reader *reader, KiItem entry, OffsetNumber offset, int count)
 	{
 		const ItemPointerData *tid = ki_entry_tid(entry, slot);
 
-		if (!(tid->ip_posid & skipped_marks))
-			items[count++] =
-				(KiBatchItem){ki_checked_tid(reader->index, reader->page, tid),
-							  offset};
+		if (tid->ip_posid & skipped_marks)
+			continue;
+		too_old += (tid->ip_posid & KI_MARK_RETIRED) != 0;
+		items[count++] =
+			(KiBatchItem){ki_checked_tid(reader->index, reader->page, tid),
+						  offset};
 	}
+	reader->counts->skipped -= count;
+	reader->counts->too_old += too_old;
 	return count;
 }
 
@@ -161,17 +168,24 @@ copy_plain_entries(Reader *reader, OffsetNumber edge, const bool backward,
 		const ItemIdData id = ((PageHeader) page)->pd_linp[offset - 1];
 		const IndexTupleData *tuple = (IndexTuple) ((char *) page + id.lp_off);
 
-		if (ItemIdIsDead(&id) && ignore_killed_tuples)
-			continue;
 		if (id.lp_off + id.lp_len > KI_TAIL_OFFSET ||
-			id.lp_off % MAXIMUM_ALIGNOF != 0 ||
-			ki_tuple_size(tuple) != id.lp_len)
+			id.lp_off % MAXIMUM_ALIGNOF != 0)
 			break;
+		if (ki_tuple_size(tuple) != id.lp_len)
+		{
+			/* A posting list that is dead as a whole need not be opened. */
+			if (!ItemIdIsDead(&id) || !ignore_killed_tuples)
+				break;
+			reader->counts->skipped +=
+				ki_entry_ntids(ki_item(index, page, offset));
+			continue;
+		}
 		if (!ki_tid_is_plain(&tuple->t_tid))
 		{
-			if (tuple->t_tid.ip_posid & skipped_marks)
-				continue;
-			break;
+			if (!(tuple->t_tid.ip_posid & skipped_marks))
+				break;
+			reader->counts->skipped++;
+			continue;
 		}
 
 		if (want_tuples)
@@ -395,6 +409,22 @@ count_skipped(const Reader *reader)
 	return reader->skipped_marks != 0 ? tail->kpt_dead : 0;
 }
 
+/* How many TIDs the entries that are left to consider have. */
+static int
+count_tids_left(const Reader *reader)
+{
+	Page page = reader->page;
+	int count = 0;
+
+	if (ki_page_count(page) == ki_page_nitems(page))
+		return Max(reader->high - reader->low, 0);
+	if (reader->high - reader->low == ki_page_nitems(page))
+		return ki_page_count(page);
+	for (OffsetNumber offset = reader->low; offset < reader->high; offset++)
+		count += ki_entry_ntids(ki_item(reader->index, page, offset));
+	return count;
+}
+
 /*
  * Nothing on the leaf is to be returned.  With arrays or skipped columns, its
  * last entry still tells where the scan must go next.
@@ -402,16 +432,19 @@ count_skipped(const Reader *reader)
 static void
 pass_skipped_leaf(Reader *reader, KiKey *key)
 {
+	int64 skipped = reader->counts->skipped + count_tids_left(reader);
+
 	if (reader->conditions->one_run || reader->low >= reader->high)
-	{
 		reader->low = reader->high;
-		return;
-	}
-	if (reader->backward)
-		reader->high = reader->low + 1;
 	else
-		reader->low = reader->high - 1;
-	copy_runs(reader, key);
+	{
+		if (reader->backward)
+			reader->high = reader->low + 1;
+		else
+			reader->low = reader->high - 1;
+		copy_runs(reader, key);
+	}
+	reader->counts->skipped = skipped;
 }
 
 /*
@@ -427,6 +460,7 @@ ki_read_leaf(KiScan *scan, Page page, KiSpot start, KiKey *key)
 	Reader reader = {.index = scan->index,
 					 .conditions = &scan->conditions,
 					 .batch = batch,
+					 .counts = &scan->counts,
 					 .page = page,
 					 .start = start,
 					 .backward = batch->backward,

@@ -39,6 +39,7 @@ ki_begin_scan(Relation rel, int nkeys, int norderbys)
 	ki_cache_init(&scan->cache, scan->index);
 	ki_conditions_init(&scan->conditions, scan->index, nkeys);
 	ki_tidier_init(&scan->tidier, scan->index, NULL);
+	ki_upkeep_begin(scan);
 
 	desc->opaque = scan;
 	desc->xs_itupdesc = RelationGetDescr(rel);
@@ -54,28 +55,29 @@ forget_saved_position(KiScan *scan)
 	scan->has_saved = scan->saved_is_aside = false;
 }
 
+/* Goes back to before the first entry, in either direction. */
+static void
+restart(KiScan *scan)
+{
+	ki_upkeep_behind(scan, false);
+	forget_saved_position(scan);
+	ki_batch_empty(scan->batch);
+	ki_cursor_reset(&scan->batch->cursor);
+	scan->has_started = false;
+}
+
+/* The keys are only copied here: see start_search in batch.c. */
 void
 ki_rescan(IndexScanDesc desc, ScanKey keys, int nkeys, ScanKey orderbys,
 		  int norderbys)
 {
 	KiScan *scan = desc->opaque;
 
-	ki_upkeep_behind(scan, false);
-	forget_saved_position(scan);
-	ki_batch_empty(scan->batch);
-	ki_cursor_reset(&scan->batch->cursor);
-	ki_restart_sampling(scan);
-	scan->batch_limit =
-		desc->parallel_scan != NULL ? KI_MAX_LEAF_TIDS : KI_FIRST_BATCH_LIMIT;
-	scan->summaries_barred = scan->leaves_locked = 0;
-	scan->is_long = false;
-	scan->steps = 0;
+	restart(scan);
 	if (scan->rescans < MANY_RESCANS && ++scan->rescans == MANY_RESCANS)
 		announce_long_scan(scan);
-
 	if (keys != NULL && desc->numberOfKeys > 0)
 		memmove(desc->keyData, keys, desc->numberOfKeys * sizeof(ScanKeyData));
-	ki_conditions_set(&scan->conditions, desc->keyData, desc->numberOfKeys);
 }
 
 void
@@ -198,11 +200,17 @@ ki_mark_position(IndexScanDesc desc)
 	scan->saved_item = scan->batch->current;
 }
 
+/* With no saved position the scan starts again, as btree's does. */
 void
 ki_restore_position(IndexScanDesc desc)
 {
 	KiScan *scan = desc->opaque;
 
+	if (!scan->has_saved)
+	{
+		restart(scan);
+		return;
+	}
 	if (scan->saved_is_aside)
 	{
 		ki_upkeep_behind(scan, false);
@@ -212,4 +220,15 @@ ki_restore_position(IndexScanDesc desc)
 	}
 	scan->batch->current = scan->saved_item;
 	scan->batch->run_end = 0;
+}
+
+KiScanCounts
+ki_scan_counts(IndexScanDesc desc)
+{
+	const KiScan *scan = desc->opaque;
+	KiScanCounts counts = scan->counts;
+
+	counts.marked = scan->tidier.totals.found;
+	counts.removed = scan->tidier.totals.removed;
+	return counts;
 }

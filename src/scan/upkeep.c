@@ -53,16 +53,25 @@ snapshot_allows_upkeep(Snapshot snapshot)
 		   snapshot->snapshot_type != SNAPSHOT_HISTORIC_MVCC;
 }
 
+/* The budget lasts through rescans. */
 void
 ki_upkeep_begin(KiScan *scan)
 {
-	Snapshot snapshot = scan->desc->xs_snapshot;
+	scan->tidier.budget = (KiBudget){FIRST_CREDIT};
+}
 
-	scan->upkeep.allowed =
-		!ki_scan_is_on_standby(scan->desc) && snapshot_allows_upkeep(snapshot);
+/* Called at the first fetch after each restart. */
+void
+ki_upkeep_start(KiScan *scan)
+{
+	Snapshot snapshot = scan->snap.snapshot;
+
+	scan->upkeep.allowed = scan->tidier.heap != NULL &&
+						   !ki_scan_is_on_standby(scan->desc) &&
+						   snapshot_allows_upkeep(snapshot);
 	scan->upkeep.is_planner =
 		snapshot->snapshot_type == SNAPSHOT_NON_VACUUMABLE;
-	scan->tidier.budget = (KiBudget){FIRST_CREDIT};
+	ki_restart_sampling(scan);
 }
 
 /*

@@ -119,6 +119,7 @@ note_skipped(KiSkipper *skipper, Page page, OffsetNumber from, OffsetNumber to)
 {
 	KiScan *scan = ((ScanSkipper *) skipper)->scan;
 
+	scan->counts.summaries += to - from;
 	if (IsolationIsSerializable())
 		lock_skipped(scan, page, from, to);
 	if (scan->upkeep.allowed && ki_retire && ki_page_is_all_marked(page) &&

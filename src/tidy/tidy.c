@@ -198,7 +198,7 @@ report_changes(const Plan *plan, KiTidier *tidier, const KiPageTail *before,
 
 	for (int i = 0; i < plan->nspots; i++)
 		retired += !(plan->body.edit.kte_spots[i].slot & KI_MARK_DEAD);
-	ki_observe(tidier->index->rel, KI_EVENT_FOUND,
+	keep_count(tidier, KI_EVENT_FOUND, &tidier->totals.found,
 			   plan->marked - before->kpt_marked);
 	keep_count(tidier, KI_EVENT_RETIRED, &tidier->totals.retired, retired);
 	keep_count(tidier, KI_EVENT_KILLED, &tidier->totals.killed,
