@@ -8,6 +8,7 @@ else
 	cache=${KILLIDX_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/killidx}
 fi
 cache=$(realpath -m "$cache")
+apt_options=()
 
 # The server's headers include ICU's.
 need_build_tools() {
@@ -18,7 +19,7 @@ need_build_tools() {
 is_complete_server() {
 	local version
 	version=$("$1" --version 2>/dev/null) || return
-	[[ $version =~ ^PostgreSQL\ 1[5-8] && -x $("$1" --bindir)/postgres &&
+	[[ $version =~ ^PostgreSQL\ 1[5-9] && -x $("$1" --bindir)/postgres &&
 		-f $("$1" --pgxs) && -f $("$1" --includedir-server)/postgres.h ]]
 }
 
@@ -49,27 +50,95 @@ cached() {
 private_apt() {
 	mkdir -p lists/partial
 	quietly apt-get -o Dir::State::Lists="$PWD/lists" -o Dir::Cache="$PWD" \
-		-o APT::Sandbox::User="$(id -un)" "$@"
+		-o APT::Sandbox::User="$(id -un)" "${apt_options[@]}" "$@"
+}
+
+# use_suites deb|deb-src SUITE...: make private_apt see only these suites of the
+# archive that the system uses, and no installed package.
+use_suites() {
+	local kind=$1 mirror suite
+	shift
+
+	private_apt update || note "some package lists could not be read"
+	# shellcheck disable=SC2016
+	mirror=$(apt-get -o Dir::State::Lists="$PWD/lists" indextargets \
+		--format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
+	[[ $mirror ]] || die "apt's sources name no Debian archive"
+	for suite; do
+		echo "$kind [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]" \
+			"$mirror $suite main"
+	done >sources.list
+	: >status
+	apt_options=(-o Dir::Etc::SourceList="$PWD/sources.list"
+		-o Dir::Etc::SourceParts=/dev/null -o Dir::State::status="$PWD/status")
+	private_apt update
+}
+
+# unpack FOLDER DEB...
+unpack() {
+	local deb
+	for deb in "${@:2}"; do
+		dpkg-deb --extract "$deb" "$1" || return
+	done
 }
 
 # Installing Debian's server package would create a cluster or restart the
-# existing ones, so it is only unpacked.
-fetch_debian() {
-	local folder=$1 deb libraries
+# existing ones, so it is only unpacked.  Sets "libraries" to what it needs.
+unpack_server() {
+	local folder=$1 major=$2 deb
 
-	note "unpacking Debian's PostgreSQL 15"
-	private_apt update || note "some package lists could not be read"
-	private_apt download postgresql-15 postgresql-client-15 \
-		postgresql-server-dev-15 || return
-	for deb in *.deb; do
-		dpkg-deb --extract "$deb" "$folder" || return
-	done
+	note "unpacking Debian's PostgreSQL $major"
+	private_apt download postgresql-{,client-,server-dev-}"$major" &&
+		unpack "$folder" ./*.deb || return
 	mapfile -t libraries < <(
-		for deb in postgresql-15_*.deb postgresql-client-15_*.deb; do
+		for deb in postgresql-{,client-}"$major"_*.deb; do
 			dpkg-deb --field "$deb" Depends
 		done | grep -oP '(^|, )\Klib[^ ,]+' | sort -u
 	)
-	need_packages tzdata "${libraries[@]}"
+}
+
+fetch_debian() {
+	local libraries
+
+	private_apt update || note "some package lists could not be read"
+	unpack_server "$1" 15 && need_packages tzdata "${libraries[@]}"
+}
+
+# use_runtime FOLDER FILE...: make programs and libraries load the libraries that
+# are unpacked in FOLDER, the C library included.
+use_runtime() {
+	local libdir file loader
+	libdir=$1/usr/lib/$(gcc -print-multiarch)
+	loader=$(echo "$libdir"/ld-linux*)
+
+	for file in "${@:2}"; do
+		patchelf --print-needed "$file" &>/dev/null || continue
+		patchelf --force-rpath --set-rpath "$libdir" "$file" || return
+		[[ $file == *.so ]] || patchelf --set-interpreter "$loader" "$file" || return
+	done
+}
+
+# Debian builds its newest server only for "sid", whose C library and compiler
+# are newer than the system's.  It gets a private copy of the libraries, and its
+# PGXS loses what only that compiler knows.
+fetch_unstable() {
+	local folder=$1 major=$2 libraries version
+	local prefix=$folder/usr/lib/postgresql/$major
+
+	command -v apt-get >/dev/null ||
+		die "PostgreSQL $major comes from Debian's archive, which takes apt-get:" \
+			"give the path of your own pg_config instead"
+	need_packages debian-archive-keyring patchelf tzdata
+	use_suites deb sid experimental && unpack_server "$folder" "$major" || return
+	version=$(dpkg-deb --field postgresql-"$major"_*.deb Version)
+	mkdir -p archives/partial
+	private_apt install --yes --download-only --no-install-recommends \
+		"${libraries[@]/#libpq5/libpq5=$version}" &&
+		unpack "$folder/runtime" archives/*.deb &&
+		use_runtime "$folder/runtime" "$prefix"/bin/* "$prefix"/lib/*.so \
+			"$prefix"/lib/pgxs/src/test/{regress,isolation}/* || return
+	sed -i -e 's/ -Wmissing-variable-declarations//' \
+		"$prefix/lib/pgxs/src/Makefile.global"
 }
 
 fetch_conda() {
@@ -85,20 +154,11 @@ fetch_conda() {
 
 # Unpack Debian's source of a major version into the current folder.
 fetch_source() {
-	local major=$1 suite=sid mirror
-	local sources=(-o Dir::Etc::SourceList="$PWD/sources.list"
-		-o Dir::Etc::SourceParts=/dev/null)
+	local major=$1 suite=sid
 
 	((major != 15)) || suite=bookworm
-	private_apt update || note "some package lists could not be read"
-	# shellcheck disable=SC2016
-	mirror=$(apt-get -o Dir::State::Lists="$PWD/lists" indextargets \
-		--format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
-	[[ $mirror ]] || die "apt's sources name no Debian archive"
-	echo "deb-src [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]" \
-		"$mirror $suite main" >sources.list
-	private_apt "${sources[@]}" update &&
-		private_apt "${sources[@]}" source --download-only "postgresql-$major" &&
+	use_suites deb-src $suite &&
+		private_apt source --download-only "postgresql-$major" &&
 		tar -xf postgresql-*.orig.tar.bz2 --strip-components=1
 }
 
@@ -140,13 +200,17 @@ find_server() {
 	16 | 17 | 18)
 		folder=$(cached "$1" fetch_conda "$1") && echo "$folder/bin/pg_config"
 		;;
+	19)
+		is_complete_server "/${debian/15/19}" || folder=$(cached 19 fetch_unstable 19) || return
+		echo "${folder-}/${debian/15/19}"
+		;;
 	15-assert | 18-assert | 18-asan)
 		folder=$(cached "${1%-*}-assert" build_with_assertions "${1%-*}") &&
 			echo "$folder/bin/pg_config"
 		;;
 	*/*)
 		is_complete_server "$1" ||
-			die "$1 is not the pg_config of a PostgreSQL 15 to 18 server" \
+			die "$1 is not the pg_config of a PostgreSQL 15 to 19 server" \
 				"with its development files"
 		echo "$("$1" --bindir)/pg_config"
 		;;
