@@ -23,7 +23,7 @@
 #include "access/nbtxlog.h"
 #include "access/xloginsert.h"
 
-#define KI_KNOWS_BUILTIN_WAL (PG_VERSION_NUM < 190000)
+#define KI_KNOWS_BUILTIN_WAL (PG_VERSION_NUM < 200000)
 
 /* What a generic record says of each range of bytes.  The bytes follow. */
 typedef struct KiFragmentHeader

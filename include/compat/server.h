@@ -1,6 +1,6 @@
 /*
  * server.h
- *	  One interface over PostgreSQL 15 to 18.
+ *	  One interface over PostgreSQL 15 to 19.
  */
 #ifndef KILLIDX_COMPAT_SERVER_H
 #define KILLIDX_COMPAT_SERVER_H
@@ -13,8 +13,8 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#if PG_VERSION_NUM < 150000 || PG_VERSION_NUM >= 190000
-#error "killidx supports PostgreSQL 15 to 18"
+#if PG_VERSION_NUM < 150000 || PG_VERSION_NUM >= 200000
+#error "killidx supports PostgreSQL 15 to 19"
 #endif
 
 #if PG_VERSION_NUM >= 160000

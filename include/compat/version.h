@@ -31,6 +31,20 @@
 #define KI_SINCE_18(code)
 #endif
 
+/* The last argument of the functions that begin a scan, from version 19 on. */
+#if PG_VERSION_NUM >= 190000
+#define KI_NO_SCAN_FLAGS , SO_NONE
+#else
+#define KI_NO_SCAN_FLAGS
+#endif
+
+/* The arguments that tell ShmemInitHash a fixed number of entries. */
+#if PG_VERSION_NUM >= 190000
+#define KI_SHMEM_HASH_SIZE(entries) (entries)
+#else
+#define KI_SHMEM_HASH_SIZE(entries) (entries), (entries)
+#endif
+
 /* Does the executor hand row comparisons to methods other than btree? */
 #define KI_EXECUTOR_PASSES_ROW_KEYS (PG_VERSION_NUM >= 180000)
 

@@ -13,7 +13,7 @@ typedef struct KiValueReader
 {
 	const KiIndex *index;
 	BlockNumber block;	  /* for reports of damage */
-	const bits8 *present; /* NULL if no value is null */
+	const uint8 *present; /* NULL if no value is null */
 	const char *next;
 	const char *end;
 } KiValueReader;
@@ -27,7 +27,7 @@ ki_read_values(const KiIndex *index, BlockNumber block, IndexTuple tuple)
 							start + ki_tuple_size(tuple)};
 
 	if (IndexTupleHasNulls(tuple))
-		reader.present = (const bits8 *) (tuple + 1);
+		reader.present = (const uint8 *) (tuple + 1);
 	return reader;
 }
 

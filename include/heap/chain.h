@@ -37,13 +37,6 @@ typedef struct KiNewDeleters
 /* For ki_check_candidates: go on however many blocks yield nothing. */
 #define KI_NO_MISS_LIMIT INT_MAX
 
-/* Where the executor keeps its pin on the heap page that a scan last fetched. */
-static inline Buffer *
-ki_executor_heap_pin(IndexScanDesc desc)
-{
-	return &((IndexFetchHeapData *) desc->xs_heapfetch)->xs_cbuf;
-}
-
 extern bool ki_chain_is_deleted(Relation heap, Buffer buffer,
 								OffsetNumber offset);
 extern bool ki_row_is_deleted(Relation heap, KiTid tid);

@@ -21,6 +21,7 @@
 #include "utils/snapmgr.h"
 
 #include "build/parallel.h"
+#include "compat/version.h"
 
 /* The parts of shared memory, which are also their keys. */
 typedef enum SharedPart
@@ -85,7 +86,8 @@ participate(shm_toc *toc, Relation heap, const KiIndex *index, IndexInfo *info)
 	SharedJob *job = shm_toc_lookup(toc, PART_JOB, false);
 	KiSpool *spool = begin_spool(toc, heap, index, info, job->kilobytes, -1);
 	TableScanDesc scan =
-		table_beginscan_parallel(heap, shm_toc_lookup(toc, PART_SCAN, false));
+		table_beginscan_parallel(heap, shm_toc_lookup(toc, PART_SCAN, false)
+										   KI_NO_SCAN_FLAGS);
 	KiSpoolTotals totals = ki_spool_scan(spool, info, scan);
 
 	ki_spool_sort(spool);

@@ -9,6 +9,7 @@
 #include "storage/shmem.h"
 
 #include "cleaner/shmem.h"
+#include "compat/version.h"
 
 #define SHMEM_NAME "killidx cleaner"
 #define MAX_HASHES 4
@@ -45,8 +46,8 @@ attach_hash(const KiSharedHash *hash)
 	HASHCTL control = {.keysize = hash->key_size,
 					   .entrysize = hash->entry_size};
 
-	return ShmemInitHash(hash->name, hash->capacity, hash->capacity, &control,
-						 HASH_ELEM | HASH_BLOBS | HASH_FIXED_SIZE);
+	return ShmemInitHash(hash->name, KI_SHMEM_HASH_SIZE(hash->capacity),
+						 &control, HASH_ELEM | HASH_BLOBS | HASH_FIXED_SIZE);
 }
 
 static void

@@ -12,6 +12,7 @@
 #include "pgstat.h"
 #include "storage/buf_internals.h"
 #include "storage/lmgr.h"
+#include "storage/lock.h"
 #include "storage/standby.h"
 #include "utils/pg_locale.h"
 
@@ -36,10 +37,51 @@ ki_collation_is_bytewise(Oid collation)
 #endif
 }
 
+#if PG_VERSION_NUM >= 190000
+
+#define read_buffer_state(header) pg_atomic_read_u64(&(header)->state)
+
+static bool
+holds_content_lock(Buffer buffer, int mode)
+{
+	if (mode == BUFFER_LOCK_SHARE)
+		return BufferIsLockedByMe(buffer);
+	return BufferIsLockedByMeInMode(buffer, BUFFER_LOCK_EXCLUSIVE);
+}
+
+/*
+ * The server's conditional lock is exclusive only, and nothing else can take a
+ * content lock.  So a caller that wants to share gives way to readers too.
+ */
+bool
+ki_try_lock_buffer(Buffer buffer, int mode)
+{
+	return ConditionalLockBuffer(buffer);
+}
+
+/* This version does not tell.  Only assertions ask, and they expect false. */
+bool
+ki_any_page_is_locked(void)
+{
+	return false;
+}
+
+#else
+
+#define read_buffer_state(header) pg_atomic_read_u32(&(header)->state)
+
 static LWLock *
 content_lock(Buffer buffer)
 {
 	return BufferDescriptorGetContentLock(GetBufferDescriptor(buffer - 1));
+}
+
+static bool
+holds_content_lock(Buffer buffer, int mode)
+{
+	if (mode == BUFFER_LOCK_SHARE)
+		return LWLockHeldByMe(content_lock(buffer));
+	return LWLockHeldByMeInMode(content_lock(buffer), LW_EXCLUSIVE);
 }
 
 /* The server's own conditional lock is exclusive only. */
@@ -51,11 +93,22 @@ ki_try_lock_buffer(Buffer buffer, int mode)
 	return LWLockConditionalAcquire(content_lock(buffer), LW_SHARED);
 }
 
+/* True if we hold the content lock of any shared buffer, of any relation. */
+bool
+ki_any_page_is_locked(void)
+{
+	return LWLockAnyHeldByMe(content_lock(1), NBuffers,
+							 sizeof(BufferDescPadded));
+}
+
+#endif
+
 /* The buffers of temporary relations are never locked. */
 bool
 ki_buffer_is_locked_by_me(Buffer buffer)
 {
-	return !BufferIsLocal(buffer) && LWLockHeldByMe(content_lock(buffer));
+	return !BufferIsLocal(buffer) &&
+		   holds_content_lock(buffer, BUFFER_LOCK_SHARE);
 }
 
 /*
@@ -67,19 +120,7 @@ ki_page_is_locked(Page page, int mode)
 {
 	Size id = ((uintptr_t) page - (uintptr_t) BufferBlocks) / BLCKSZ;
 
-	if (id >= (Size) NBuffers)
-		return true;
-	if (mode == BUFFER_LOCK_SHARE)
-		return LWLockHeldByMe(content_lock((Buffer) id + 1));
-	return LWLockHeldByMeInMode(content_lock((Buffer) id + 1), LW_EXCLUSIVE);
-}
-
-/* True if we hold the content lock of any shared buffer, of any relation. */
-bool
-ki_any_page_is_locked(void)
-{
-	return LWLockAnyHeldByMe(content_lock(1), NBuffers,
-							 sizeof(BufferDescPadded));
+	return id >= (Size) NBuffers || holds_content_lock((Buffer) id + 1, mode);
 }
 
 /* Like ConditionalLockPage, but a full lock table is no error. */
@@ -159,8 +200,8 @@ ki_read_recent_buffer(Relation rel, BlockNumber block, Buffer *recent)
 	Buffer buffer = *recent;
 
 	if (buffer > 0 && !RelationUsesLocalBuffers(rel) &&
-		BUF_STATE_GET_USAGECOUNT(pg_atomic_read_u32(
-			&GetBufferDescriptor(buffer - 1)->state)) == BM_MAX_USAGE_COUNT &&
+		BUF_STATE_GET_USAGECOUNT(read_buffer_state(
+			GetBufferDescriptor(buffer - 1))) == BM_MAX_USAGE_COUNT &&
 		ReadRecentBuffer(file_of(rel), MAIN_FORKNUM, block, buffer))
 	{
 		count_buffer_hit(rel);

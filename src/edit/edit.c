@@ -70,7 +70,7 @@ ki_apply_insert(const KiIndex *index, Page page, const KiEdit *edit)
 {
 	OffsetNumber offset = edit->header.ke_offset;
 
-	if (PageAddItem(page, (Item) edit->body, edit->size, offset, false,
+	if (PageAddItem(page, (void *) edit->body, edit->size, offset, false,
 					false) != offset)
 		ki_report_damage(index, ki_page_block(page), "no room for item %d",
 						 offset);

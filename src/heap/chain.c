@@ -15,6 +15,7 @@
 #include "utils/snapmgr.h"
 
 #include "base/settings.h"
+#include "compat/heap.h"
 #include "heap/chain.h"
 
 static inline void
@@ -203,9 +204,8 @@ check_candidate(Relation heap, Buffer buffer, GlobalVisState *visibility,
 						  &deleters))
 		return false;
 
-	if (ki_kill_tuples &&
-		(!TransactionIdIsValid(deleters.highest) ||
-		 GlobalVisTestIsRemovableXid(visibility, deleters.highest)))
+	if (ki_kill_tuples && (!TransactionIdIsValid(deleters.highest) ||
+						   ki_deleter_is_past(visibility, deleters.highest)))
 		candidate->deserved = KI_MARK_BITS;
 	else if (ki_retire)
 		candidate->deserved |= KI_MARK_RETIRED;

@@ -20,6 +20,7 @@
 #include "base/assertions.h"
 #include "base/bitmap.h"
 #include "base/observer.h"
+#include "compat/heap.h"
 #include "heap/prune.h"
 
 /* Less free space than this is better kept for HOT updates. */
@@ -196,7 +197,7 @@ examine_page(Visit *visit)
  * the page pinned.
  */
 static bool
-prune(const Visit *visit)
+prune(const Visit *visit, Buffer *map)
 {
 	Page page = BufferGetPage(visit->buffer);
 
@@ -206,7 +207,7 @@ prune(const Visit *visit)
 	PageSetFull(page);
 	PageSetPrunable(page, visit->prune_xid);
 	LockBuffer(visit->buffer, BUFFER_LOCK_UNLOCK);
-	heap_page_prune_opt(visit->heap, visit->buffer);
+	ki_prune_if_hinted(visit->heap, visit->buffer, map);
 	return !PageIsFull(page);
 }
 
@@ -264,7 +265,8 @@ begin_visit(Visit *visit, KiPruner *pruner, BlockNumber block, bool want_rows)
 static void
 end_visit(Visit *visit, KiPruner *pruner, bool reported)
 {
-	bool pruned = TransactionIdIsValid(visit->prune_xid) && prune(visit);
+	bool pruned = TransactionIdIsValid(visit->prune_xid) &&
+				  prune(visit, &pruner->map_buffer);
 
 	pruner->nread++;
 	pruner->npruned += pruned;

@@ -16,6 +16,7 @@
 #include "miscadmin.h"
 
 #include "base/stop_point.h"
+#include "compat/version.h"
 #include "inspect/row.h"
 #include "inspect/verify.h"
 #include "tree/search.h"
@@ -176,7 +177,7 @@ ki_verify_entries(KiTarget *target, Snapshot snapshot)
 	check.info = BuildIndexInfo(target->index->rel);
 	check.estate = CreateExecutorState();
 	check.predicate = ExecPrepareQual(check.info->ii_Predicate, check.estate);
-	check.fetch = table_index_fetch_begin(target->heap);
+	check.fetch = table_index_fetch_begin(target->heap KI_NO_SCAN_FLAGS);
 	check.slot = table_slot_create(target->heap, NULL);
 	GetPerTupleExprContext(check.estate)->ecxt_scantuple = check.slot;
 

@@ -14,6 +14,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "compat/version.h"
 #include "format/disorder.h"
 #include "format/skip.h"
 #include "inspect/row.h"
@@ -202,7 +203,8 @@ ki_verify_rows(KiTarget *target, Snapshot snapshot)
 	info->ii_Concurrent = true;
 	table_index_build_scan(target->heap, rel, info, true, false, check_row,
 						   &check,
-						   table_beginscan(target->heap, snapshot, 0, NULL));
+						   table_beginscan(target->heap, snapshot, 0,
+										   NULL KI_NO_SCAN_FLAGS));
 
 	MemoryContextDelete(check.scratch);
 }

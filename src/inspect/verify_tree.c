@@ -37,7 +37,7 @@ typedef struct Walk
 	KiTarget *target;
 	const KiIndex *index;
 	MemoryContext scratch;	  /* current, and reset after each page */
-	bits8 *reached;			  /* a bit for each of target->nblocks */
+	uint8 *reached;			  /* a bit for each of target->nblocks */
 	BlockNumber index_blocks; /* the sizes when last looked up */
 	BlockNumber heap_blocks;
 

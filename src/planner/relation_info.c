@@ -18,17 +18,17 @@
 #include "catalog/pg_am.h"
 #include "commands/defrem.h"
 #include "optimizer/paths.h"
-#include "optimizer/plancat.h"
 #include "utils/rel.h"
 
 #include "base/btree_family.h"
+#include "compat/planner.h"
 #include "planner/churn.h"
 #include "planner/cost.h"
 #include "planner/relation_info.h"
 #include "planner/supersede.h"
 #include "tree/search.h"
 
-static get_relation_info_hook_type previous_relation_info_hook;
+static KiRelationHook previous_relation_info_hook;
 static set_rel_pathlist_hook_type previous_pathlist_hook;
 
 /*
@@ -94,16 +94,15 @@ is_partitioned_killidx(const IndexOptInfo *index)
 		   index->relam == get_index_am_oid(KI_METHOD_NAME, true);
 }
 
-/* The get_relation_info_hook. */
+/* Called for each relation of a query, before any path is made. */
 static void
-adjust_relation_info(PlannerInfo *root, Oid table, bool inhparent,
-					 RelOptInfo *rel)
+adjust_relation_info(KI_RELATION_PARAMS)
 {
 	bool has_killidx = false;
 	ListCell *cell;
 
 	if (previous_relation_info_hook != NULL)
-		previous_relation_info_hook(root, table, inhparent, rel);
+		previous_relation_info_hook(KI_RELATION_ARGS);
 
 	foreach(cell, rel->indexlist)
 	{
@@ -186,8 +185,8 @@ ki_planner_init(void)
 {
 	ki_churn_init();
 
-	previous_relation_info_hook = get_relation_info_hook;
-	get_relation_info_hook = adjust_relation_info;
+	previous_relation_info_hook = KI_RELATION_HOOK;
+	KI_RELATION_HOOK = adjust_relation_info;
 	previous_pathlist_hook = set_rel_pathlist_hook;
 	set_rel_pathlist_hook = adjust_paths;
 }

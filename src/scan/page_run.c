@@ -8,6 +8,7 @@
 
 #include "base/settings.h"
 #include "base/stop_point.h"
+#include "compat/heap.h"
 #include "heap/recent.h"
 #include "scan/batch.h"
 #include "scan/page_run.h"
@@ -60,18 +61,14 @@ static Buffer
 pin_heap_block(KiScan *scan, BlockNumber block)
 {
 	Relation heap = scan->tidier.heap;
-	Buffer *pin = ki_executor_heap_pin(scan->desc);
+	Buffer buffer = ki_executor_heap_pin(scan->desc);
 
-	if (BufferIsValid(*pin))
-	{
-		if (BufferGetBlockNumber(*pin) == block)
-			return *pin;
-		ReleaseBuffer(*pin);
-		*pin = InvalidBuffer;
-	}
-	*pin = ki_read_recent_buffer(heap, block, ki_recent_buffer(heap, block));
-	heap_page_prune_opt(heap, *pin);
-	return *pin;
+	if (BufferIsValid(buffer) && BufferGetBlockNumber(buffer) == block)
+		return buffer;
+	ki_drop_executor_heap_pin(scan->desc);
+	buffer = ki_read_recent_buffer(heap, block, ki_recent_buffer(heap, block));
+	ki_give_executor_heap_pin(scan->desc, buffer);
+	return buffer;
 }
 
 /* We have seen what became of every row, so no samples are needed. */

@@ -10,6 +10,7 @@
 #include "pgstat.h"
 #include "storage/condition_variable.h"
 #include "storage/spin.h"
+#include "utils/wait_event.h"
 
 #include "scan/parallel.h"
 #include "scan/walk.h"

@@ -11,6 +11,7 @@
 #include "common/pg_prng.h"
 
 #include "base/settings.h"
+#include "compat/heap.h"
 #include "scan/sample.h"
 #include "tidy/candidates.h"
 
@@ -59,7 +60,7 @@ ki_restart_sampling(KiScan *scan)
 static bool
 fetched_row_is_deleted(KiScan *scan, ItemPointer tid)
 {
-	Buffer buffer = *ki_executor_heap_pin(scan->desc);
+	Buffer buffer = ki_executor_heap_pin(scan->desc);
 
 	return BufferIsValid(buffer) &&
 		   BufferGetBlockNumber(buffer) == ItemPointerGetBlockNumber(tid) &&

@@ -120,7 +120,7 @@ use_runtime() {
 
 # Debian builds its newest server only for "sid", whose C library and compiler
 # are newer than the system's.  It gets a private copy of the libraries, and its
-# PGXS loses what only that compiler knows.
+# PGXS and headers lose what only the newer ones know.
 fetch_unstable() {
 	local folder=$1 major=$2 libraries version
 	local prefix=$folder/usr/lib/postgresql/$major
@@ -137,8 +137,9 @@ fetch_unstable() {
 		unpack "$folder/runtime" archives/*.deb &&
 		use_runtime "$folder/runtime" "$prefix"/bin/* "$prefix"/lib/*.so \
 			"$prefix"/lib/pgxs/src/test/{regress,isolation}/* || return
-	sed -i -e 's/ -Wmissing-variable-declarations//' \
-		"$prefix/lib/pgxs/src/Makefile.global"
+	sed -i 's/ -Wmissing-variable-declarations//' "$prefix/lib/pgxs/src/Makefile.global"
+	sed -i -E -e '/^#define HAVE_TYPEOF_UNQUAL /d' -e 's/(HAVE_DECL_STRLC..) 1/\1 0/' \
+		"$folder/usr/include/postgresql/$major/server/pg_config.h"
 }
 
 fetch_conda() {
