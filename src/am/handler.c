@@ -10,6 +10,7 @@
 #include "fmgr.h"
 
 #include "am/validate.h"
+#include "assist/assist.h"
 #include "base/settings.h"
 #include "build/build.h"
 #include "compat/version.h"
@@ -21,6 +22,16 @@
 #include "vacuum/vacuum.h"
 
 PG_FUNCTION_INFO_V1(killidx_handler);
+
+static bool
+insert_row(Relation index, Datum *values, bool *isnull, ItemPointer tid,
+		   Relation heap, IndexUniqueCheck check, bool key_unchanged,
+		   IndexInfo *info)
+{
+	ki_assist_new_row(heap, tid);
+	return ki_insert(index, values, isnull, tid, heap, check, key_unchanged,
+					 info);
+}
 
 /* Every column is stored as it was given. */
 static bool
@@ -85,7 +96,7 @@ killidx_handler(PG_FUNCTION_ARGS)
 	am->ambuild = ki_build;
 	am->ambuildempty = ki_build_empty;
 	am->ambuildphasename = ki_build_phase_name;
-	am->aminsert = ki_insert;
+	am->aminsert = insert_row;
 	KI_SINCE_17(am->aminsertcleanup = NULL);
 	am->ambulkdelete = ki_bulk_delete;
 	am->amvacuumcleanup = ki_vacuum_cleanup;

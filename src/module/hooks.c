@@ -14,6 +14,8 @@
 #include "executor/executor.h"
 #include "utils/inval.h"
 
+#include "assist/assist.h"
+#include "assist/pair.h"
 #include "build/guards.h"
 #include "cleaner/cleaner.h"
 #include "cleaner/tables.h"
@@ -30,6 +32,7 @@ on_relcache_invalidation(Datum argument, Oid relation)
 {
 	ki_invalidate_copies(relation);
 	ki_forget_table(relation);
+	ki_invalidate_pairs(relation);
 }
 
 static void
@@ -54,8 +57,10 @@ on_executor_start(QueryDesc *query, int flags)
 	else
 		standard_ExecutorStart(query, flags);
 
-	if ((flags & EXEC_FLAG_EXPLAIN_ONLY) == 0)
-		ki_watch_modifications(query);
+	if (flags & EXEC_FLAG_EXPLAIN_ONLY)
+		return;
+	ki_watch_modifications(query);
+	ki_assist_statement(query);
 }
 
 void

@@ -7,6 +7,7 @@
 #include "fmgr.h"
 #include "utils/guc.h"
 
+#include "assist/assist.h"
 #include "base/settings.h"
 #include "base/stop_point.h"
 #include "build/guards.h"
@@ -35,6 +36,7 @@ _PG_init(void)
 	ki_planner_init();
 	ki_cleaner_init();
 	ki_run_hook_init();
+	ki_assist_init();
 	ki_hooks_init();
 	MarkGUCPrefixReserved("killidx");
 }

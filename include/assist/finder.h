@@ -1,0 +1,36 @@
+/*
+ * finder.h
+ *	  Finds the versions of one key by way of the killidx.
+ */
+#ifndef KILLIDX_ASSIST_FINDER_H
+#define KILLIDX_ASSIST_FINDER_H
+
+#include "access/relscan.h"
+#include "nodes/execnodes.h"
+
+#include "assist/pair.h"
+
+typedef struct KiFinder
+{
+	const KiPair *pair;
+	const Datum *values; /* of the key, none of them null */
+	EState *estate;		 /* owns the finder's memory */
+	IndexInfo *info;	 /* the btree's, or NULL until needed */
+	IndexScanDesc scan;	 /* of the killidx */
+	SnapshotData dirty;
+	TupleTableSlot *slot;
+
+	/* The current candidate. */
+	ItemPointerData root; /* where its HOT chain begins */
+	bool is_live;		  /* "slot" holds a version that "dirty" sees */
+} KiFinder;
+
+extern void ki_scan_for_key(IndexScanDesc scan, const KiPair *pair,
+							const Datum *values);
+extern KiFinder *ki_finder_begin(const KiPair *pair, Relation heap,
+								 const Datum *values);
+extern bool ki_finder_next(KiFinder *finder, ItemPointer except);
+extern bool ki_finder_slot_has_key(KiFinder *finder);
+extern void ki_finder_end(KiFinder *finder);
+
+#endif /* KILLIDX_ASSIST_FINDER_H */
