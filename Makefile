@@ -1,13 +1,18 @@
+# The files that match a pattern, also when the build is in another folder.
+SOURCE := $(dir $(firstword $(MAKEFILE_LIST)))
+files = $(patsubst $(SOURCE)%,%,$(sort $(wildcard $(SOURCE)$(1))))
+
 MODULE_big = killidx
-OBJS = $(patsubst %.c,%.o,$(sort $(wildcard src/*/*.c)))
-PG_CPPFLAGS = -Iinclude
+OBJS = $(patsubst %.c,%.o,$(call files,src/*/*.c))
+PG_CPPFLAGS = -I$(SOURCE)include
 EXTENSION = killidx
-DATA = $(wildcard killidx--*.sql)
+DATA = killidx--1.0.sql killidx--1.0--1.1.sql
+DATA_built = killidx--1.2.sql killidx--1.1--1.2.sql
 PGFILEDESC = "killidx - a B-tree in which a dead entry costs once"
 
-REGRESS = $(basename $(notdir $(sort $(wildcard sql/*.sql))))
+REGRESS = $(basename $(notdir $(call files,sql/*.sql)))
 REGRESS_OPTS = --load-extension=killidx --no-locale --encoding=UTF8
-ISOLATION = $(basename $(notdir $(sort $(wildcard specs/*.spec))))
+ISOLATION = $(basename $(notdir $(call files,specs/*.spec)))
 ISOLATION_OPTS = $(REGRESS_OPTS)
 TAP_TESTS = 1
 
@@ -25,7 +30,25 @@ include $(PGXS)
 
 PG_PROVE_FLAGS += -I $(srcdir)/t/lib
 
-$(OBJS): $(wildcard include/*/*.h)
+OBJECT_FOLDERS = $(addprefix $(CURDIR)/,$(sort $(dir $(OBJS))))
+
+$(OBJS) $(OBJS:.o=.bc): $(call files,include/*/*.h) | $(OBJECT_FOLDERS)
+
+$(OBJECT_FOLDERS):
+	$(MKDIR_P) $@
+
+# Both scripts of the current version are made from the files in "extension".
+# The advisor's view takes in the query that runs without the extension.
+OBJECTS_SQL = $(patsubst %,extension/%.sql,core classes switch_facts switch_steps \
+	switch_commands advisor)
+
+killidx--1.2.sql: $(OBJECTS_SQL) extension/install.sql
+killidx--1.1--1.2.sql: extension/update.sql $(OBJECTS_SQL)
+
+$(DATA_built): tools/would-it-help.sql
+	printf '%s\n' '\echo Use CREATE EXTENSION or ALTER EXTENSION to load this file. \quit' >$@
+	sed '$$s/;$$//' $< | sed -e '/^@would-it-help@$$/{r /dev/stdin' -e 'd;}' \
+		$(filter-out $<,$^) >>$@
 endif
 
 # $(call with_server,SERVER) uses SERVER unless PG names another.

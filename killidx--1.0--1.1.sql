@@ -765,7 +765,7 @@ BEGIN
     ORDER BY regexp_count(p.definition, 'pg_catalog[.]') DESC, length(path);
 
     columns := left(columns, length(columns) - coalesce(length(predicate), 0));
-    columns := regexp_replace(columns, ' WITH [(][^()]*[)]$', '');
+    columns := regexp_replace(columns, ' WITH [(][^()"]*[)]$', '');
     columns := regexp_replace(columns, ' NULLS NOT DISTINCT$', '');
 END
 $$;

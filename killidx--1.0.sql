@@ -274,7 +274,7 @@ DECLARE
     rest text := regexp_replace(pg_get_indexdef(index), head, '');
 BEGIN
     rest := left(rest, length(rest) - coalesce(length(predicate), 0));
-    rest := regexp_replace(rest, ' WITH [(][^()]*[)]$', '');
+    rest := regexp_replace(rest, ' WITH [(][^()"]*[)]$', '');
     RETURN regexp_replace(rest, ' NULLS NOT DISTINCT$', '');
 END
 $$;

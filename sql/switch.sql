@@ -65,7 +65,8 @@ DROP TABLE t, t_a_killidx;
 -- An option that only btree has is left out.
 CREATE TABLE t (a int4);
 CREATE INDEX t_a ON t (a) WITH (vacuum_cleanup_index_scale_factor = 1, fillfactor = 80);
-SELECT (killidx_switch_commands('t_a', 'killidx'))[1];
+SELECT (killidx_switch_commands('t_a', 'killidx'))[1] \gexec
+SELECT pg_get_indexdef('t_a_killidx'::regclass);
 DROP TABLE t;
 
 -- A btree that a constraint needs gets a killidx beside it, once.
@@ -150,8 +151,7 @@ SELECT killidx_switch_commands('t', 'killidx');
 SELECT killidx_switch_commands('pg_class_oid_index', 'killidx');
 DROP TABLE t;
 
--- A predicate that is printed differently once it has been parsed again does not
--- hide a finished copy, but another predicate under the copy's name is no copy.
+-- A finished copy is used, but another predicate under the copy's name is no copy.
 CREATE TABLE t (a int4, v varchar);
 CREATE INDEX t_a ON t (a) WHERE a BETWEEN 1 AND 9 AND v IN ('x', 'y');
 CREATE INDEX t_a_killidx ON t USING killidx (a) WHERE a BETWEEN 1 AND 9 AND v IN ('x', 'z');
@@ -170,23 +170,34 @@ CREATE UNIQUE INDEX t_a_btree ON t (b);
 DROP INDEX t_a_btree;
 CREATE INDEX t_a_btree ON t (a);
 :swap;
--- Commands that were saved before a migration changed the index's predicate.
+-- A migration changes the index's predicate between the build and the swap.
 CREATE INDEX t_c ON t (a) WHERE b = 1;
 SELECT c[1] AS build, c[2] AS swap FROM killidx_switch_commands('t_c', 'killidx') c \gset
+:build;
 DROP INDEX t_c;
 CREATE INDEX t_c ON t (a) WHERE b = 2;
-:build;
-:swap;
--- It accepts a copy whose casts the parser has moved.
-CREATE INDEX t_d ON t (b) WHERE a::numeric = ANY (ARRAY[1, -2]) AND b > 0;
-SELECT c[1] AS build, c[2] AS swap FROM killidx_switch_commands('t_d', 'killidx') c \gset
-:build;
 :swap;
 CREATE INDEX t_b ON t (b);
 SELECT c[1] AS build, c[2] AS swap FROM killidx_switch_commands('t_b', 'killidx') c \gset
 :build;
 CREATE VIEW needs_t_b AS SELECT 't_b'::regclass;
 :swap;
+DROP TABLE t CASCADE;
+
+-- A concurrent build commits, so it must be the client's own statement.
+CREATE TABLE t (a int4);
+CREATE FUNCTION whole(t) RETURNS int4 IMMUTABLE RETURN $1.a;
+CREATE INDEX t_row ON t (whole(t));
+SELECT (killidx_switch_commands('t_row', 'killidx'))[1] AS build \gset
+BEGIN;
+:build;
+ROLLBACK;
+SELECT format('DO $$ BEGIN %s; END $$', :'build') \gexec
+CALL killidx_internal_copy('t', 'copy', 'killidx', true, true);
+CALL killidx_internal_copy('t_row', NULL, 'killidx', true, true);
+:save
+SELECT unnest(killidx_switch_commands('t_row', 'killidx')) \gexec
+TABLE changes;
 DROP TABLE t CASCADE;
 
 -- A key too long for killidx fails the build.  The btree stays, and asking again,

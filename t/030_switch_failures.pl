@@ -51,7 +51,7 @@ sub with_method
 sub interrupt
 {
 	my ($command) = @_;
-	my $mode = $command =~ /CONCURRENTLY/ ? 'ROW EXCLUSIVE' : 'ACCESS EXCLUSIVE';
+	my $mode = $command =~ /concurrent/i ? 'ROW EXCLUSIVE' : 'ACCESS EXCLUSIVE';
 
 	sql($blocker, "BEGIN; LOCK t IN $mode MODE");
 	if ($command =~ /copy_targets/)

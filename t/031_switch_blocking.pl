@@ -90,6 +90,63 @@ for my $old_statement ('SELECT pg_current_xact_id()', 'SELECT 1')
 	like(sql($db, "EXPLAIN $CLAIM"), qr/using i on/, 'and the index is used');
 }
 
+# A VACUUM of another table is no old transaction, although it has a user and an xmin.
+sql(
+	$db, q{
+	CREATE TABLE slow AS SELECT generate_series(1, 100000) AS n;
+	DELETE FROM slow});
+incident('SELECT pg_current_xact_id()');
+my $vacuum = session($node);
+$vacuum->start('SET vacuum_cost_delay = 100; SET vacuum_cost_limit = 1; VACUUM slow');
+wait_until($db, 'SELECT count(*) = 1 FROM pg_stat_progress_vacuum');
+sql($db, 'UPDATE t SET b = 1 WHERE a = 10000');
+sql($db, (switch_commands($db, 'i', 'killidx', 'true'))[0]);
+sql($old, 'COMMIT');
+is(sql($db, q{SELECT indcheckxmin FROM pg_index WHERE indexrelid = 'i_killidx'::regclass}),
+	't', 'a copy that old transactions cannot use');
+is(run_blocking('i', 'killidx') . methods_of($db, 't'),
+	'i:killidx', 'is swapped in beside a VACUUM');
+is(sql($db, 'SELECT pg_cancel_backend(pid) FROM pg_stat_progress_vacuum'),
+	't', 'which was still running');
+$vacuum->outcome;
+
+# The concurrent switch of a partitioned index was given up, and left an invalid copy.
+sql($db, 'CREATE FOREIGN DATA WRAPPER nothing; CREATE SERVER far FOREIGN DATA WRAPPER nothing');
+for my $case (
+	[ 'is idle', 'SELECT 1', '' ],
+	[ 'has read the table', 'SELECT count(*) FROM t', '' ],
+	[ 'is idle, with a foreign partition', 'SELECT 1',
+		'CREATE FOREIGN TABLE t2 PARTITION OF t DEFAULT SERVER far' ])
+{
+	my ($name, $old_statement, $more) = @$case;
+
+	sql(
+		$db, qq{
+		DROP TABLE t;
+		CREATE TABLE t (a int, b int) PARTITION BY RANGE (a);
+		CREATE TABLE t0 PARTITION OF t FOR VALUES FROM (0) TO (10);
+		CREATE TABLE t1 PARTITION OF t FOR VALUES FROM (10) TO (20);
+		INSERT INTO t SELECT generate_series(0, 19);
+		CREATE INDEX i ON t (a); $more});
+	sql($old, "BEGIN ISOLATION LEVEL REPEATABLE READ; $old_statement");
+	$db->start((switch_commands($db, 'i', 'killidx'))[0]);
+	wait_for_lock($old, $db);
+	sql($node, 'SELECT pg_cancel_backend(' . $db->pid . ')');
+	$db->outcome;
+
+	unlike(run_blocking('i', 'killidx'), qr/ERROR/, "partitions, while the old transaction $name");
+	is( sql(
+			$db, q{
+			SELECT count(*) FROM pg_partition_tree('i') JOIN pg_index ON indexrelid = relid
+			WHERE indisvalid AND pg_get_indexdef(relid) ~ 'USING killidx'}),
+		3,
+		'each has a valid killidx');
+	sql($old, 'COMMIT');
+	sql($db, 'SELECT unnest(commands) FROM killidx_candidates \gexec');
+	is(join(' ', map { methods_of($db, $_) } qw(t t0 t1)),
+		'i:killidx t0_a_idx:killidx t1_a_idx:killidx', 'and the advisor knows what is left to drop');
+}
+
 # No index can be built while the old transaction has written to the table.
 incident('INSERT INTO t VALUES (20000)');
 like(run_blocking('i', 'killidx'),
@@ -106,7 +163,7 @@ sql(
 	CREATE TABLE ordinary (a int);
 	CREATE INDEX j ON ordinary (a)});
 like((switch_commands($db, 'i', 'killidx'))[0],
-	qr/CONCURRENTLY/, 'a catalog that is not the extension\'s is ignored');
+	qr/concurrent => true/, 'a catalog that is not the extension\'s is ignored');
 sql(
 	$db, q{
 	CREATE EXTENSION citext;
@@ -116,6 +173,6 @@ is_deeply(
 	[ switch_commands($db, 'i', 'killidx') ],
 	[ switch_commands($db, 'i', 'killidx', 'blocking => true') ],
 	'a hypertable gets the blocking form unasked');
-like((switch_commands($db, 'j', 'killidx'))[0], qr/CONCURRENTLY/, 'other tables do not');
+like((switch_commands($db, 'j', 'killidx'))[0], qr/concurrent => true/, 'other tables do not');
 
 done_testing();

@@ -9,8 +9,7 @@ my $node = start_node('main');
 my $db = session($node);
 my $other = session($node);
 my $LIST = q{
-	SELECT index, round(wasted_reads, -3), commands IS NOT NULL, reason ~ 'locked'
-	FROM killidx_candidates};
+	SELECT index, round(wasted_reads, -3), cardinality(commands) FROM killidx_candidates};
 
 sql(
 	$db, q{
@@ -36,11 +35,11 @@ sql(
 	RESET ALL;
 	SELECT pg_stat_force_next_flush()});
 
-my $listed = "orders_open|299000|t|f\nparts_abs|200000|t|f";
+my $listed = "orders_open|299000|3\nparts_abs|200000|5";
 is(sql($db, $LIST), $listed, 'the indexes whose readers pay, the worst first');
 
 sql($other, 'COMMIT; BEGIN; LOCK orders, parts');
-is(sql($db, $LIST), $listed =~ s/t\|f/f|t/gr, 'locked tables are listed without commands');
+is(sql($db, $LIST), $listed, 'it waits for no lock');
 sql($other, 'COMMIT');
 
 sql($db, 'VACUUM ANALYZE');
@@ -48,6 +47,6 @@ is(sql($db, $LIST), $listed, 'VACUUM does not make it forget');
 
 sql($db, 'CREATE INDEX ON orders USING killidx (id) WHERE open');
 sql($other, 'BEGIN; LOCK orders');
-is(sql($db, $LIST), 'parts_abs|200000|t|f', 'a locked table that has its killidx is not');
+is(sql($db, $LIST), 'parts_abs|200000|5', 'an index that has its killidx is not listed');
 
 done_testing();

@@ -26,9 +26,21 @@ my $MEMBERS = q{
 				|| (SELECT concat(proacl) FROM pg_proc WHERE oid = objid)
 			WHEN 'pg_class'::regclass THEN pg_get_viewdef(objid)
 				|| (SELECT concat(relacl) FROM pg_class WHERE oid = objid)
+			WHEN 'pg_opclass'::regclass THEN (
+				SELECT (opcdefault, opcintype, pg_describe_object('pg_opfamily'::regclass, opcfamily, 0))::text
+				FROM pg_opclass WHERE oid = objid)
+			WHEN 'pg_event_trigger'::regclass THEN (
+				SELECT (evtevent, evttags, evtenabled, evtfoid::regproc)::text
+				FROM pg_event_trigger WHERE oid = objid)
 		END
 	FROM pg_depend JOIN pg_extension e ON e.oid = refobjid
-	WHERE deptype = 'e' AND extname = 'killidx' ORDER BY 1};
+	WHERE deptype = 'e' AND extname = 'killidx' ORDER BY 1;
+
+	-- The members of the operator families, and what each of them belongs to.
+	SELECT pg_describe_object(classid, objid, 0) AS member, deptype,
+		pg_describe_object(refclassid, refobjid, 0) AS owner
+	FROM pg_depend WHERE classid IN ('pg_amop'::regclass, 'pg_amproc'::regclass)
+	ORDER BY member, owner};
 my $GRANTS = q{
 	GRANT SELECT ON killidx_candidates TO monitor WITH GRANT OPTION;
 	REVOKE SELECT ON killidx_activity FROM PUBLIC;
@@ -37,24 +49,37 @@ my $GRANTS = q{
 
 sql($node, 'CREATE ROLE monitor');
 my $fresh = new_database('fresh', "CREATE EXTENSION killidx; $GRANTS");
-my $updated = new_database(
-	'updated', qq{
-	CREATE EXTENSION killidx VERSION '1.0';
-	$GRANTS
-	CREATE TABLE t (a int);
-	CREATE INDEX i ON t USING killidx (a);
-	CREATE VIEW advice AS SELECT * FROM killidx_candidates;
-	CREATE VIEW report AS
-		SELECT a.index, levels, killidx_verify(index)::text AS verified,
-			killidx_switch_commands(index, 'btree') <> '{}' AS can_switch,
-			(killidx_clean(table_name)).indexes, killidx_sync_opclasses()
-		FROM killidx_activity a, killidx_stats(index)});
+is( sql(
+		$fresh, q{
+		SELECT count(*) FROM pg_class WHERE relname ~ '^killidx_internal_';
+		SELECT count(*) <= 30 FROM pg_proc WHERE proname ~ '^killidx_internal_'}),
+	"0\nt",
+	'there is no internal view, and there are few internal routines');
 
-sql($updated, 'ALTER EXTENSION killidx UPDATE');
-is(sql($updated, q{SELECT extversion FROM pg_extension WHERE extname = 'killidx'}),
-	'1.2', 'the update succeeds beside users\' views and grants');
-is(sql($updated, $MEMBERS), sql($fresh, $MEMBERS), 'and equals a new installation');
-is(sql($updated, 'TABLE advice; TABLE report'), 'i|1||t|1|0', 'the views still work');
+for my $version (qw(1.0 1.1))
+{
+	my $updated = new_database(
+		'from_' . $version =~ s/\./_/r, qq{
+		CREATE EXTENSION killidx VERSION '$version';
+		$GRANTS
+		CREATE TABLE t (a int);
+		CREATE INDEX i ON t USING killidx (a);
+		CREATE VIEW advice AS SELECT * FROM killidx_candidates;
+		CREATE VIEW report AS
+			SELECT a.index, levels, killidx_verify(index)::text AS verified,
+				killidx_switch_commands(index, 'btree') <> '{}' AS can_switch,
+				(killidx_clean(table_name)).indexes, killidx_sync_opclasses()
+			FROM killidx_activity a, killidx_stats(index)});
+
+	sql($updated, 'ALTER EXTENSION killidx UPDATE');
+	is(sql($updated, q{SELECT extversion FROM pg_extension WHERE extname = 'killidx'}),
+		'1.2', "the update from $version succeeds beside users' views and grants");
+	is_deeply(
+		[ split /\n/, sql($updated, $MEMBERS) ],
+		[ split /\n/, sql($fresh, $MEMBERS) ],
+		'and equals a new installation');
+	is(sql($updated, 'TABLE advice; TABLE report'), 'i|1||t|1|0', 'the views still work');
+}
 
 # An event trigger makes the sync happen in the middle of an extension's script.
 sub sync_after
@@ -81,7 +106,7 @@ my $DROP_MONEY = q{
 my %SCRIPTS = (
 	ours => "CREATE EXTENSION killidx VERSION '1.0'; CREATE EXTENSION citext; $DROP_MONEY"
 	  . sync_after('CREATE VIEW')
-	  . 'ALTER EXTENSION killidx UPDATE',
+	  . q{ALTER EXTENSION killidx UPDATE TO '1.1'},
 	theirs => "CREATE EXTENSION killidx; $DROP_MONEY"
 	  . sync_after('CREATE AGGREGATE')
 	  . 'CREATE EXTENSION citext');

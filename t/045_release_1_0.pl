@@ -12,17 +12,18 @@ my $release = build_release('1.0');
 my $primary = start_release('1.0', $release);
 
 # The objects of 1.0 are made by the script that is installed now.  That has
-# gained casts, so that no other role's function can take the place of ours.
+# gained casts, so that no other role's function can take the place of ours, and
+# no longer takes a column's name for an index's options.
 sub script_in
 {
 	my ($folder) = @_;
 	my $script = slurp_file("$folder/killidx--1.0.sql");
 
-	return [ split ' ', $script =~ s/::regclass//gr ];
+	return [ split ' ', $script =~ s/::regclass//gr =~ s/\[\^\(\)"\]/[^()]/r ];
 }
 
 is_deeply(script_in($primary->config_data('--sharedir') . '/extension'),
-	script_in($release), 'the script of 1.0 is as it was released, but for casts');
+	script_in($release), 'the script of 1.0 is as it was released, but for its security fixes');
 
 like(
 	run_old_programs($primary, '1.0'),
