@@ -7,6 +7,7 @@
 
 #include "access/genam.h"
 #include "access/heapam.h"
+#include "storage/bufmgr.h"
 #include "utils/snapmgr.h"
 
 /* True if no snapshot can see a row that this committed transaction deleted. */
