@@ -12,11 +12,11 @@ use Test::More;
 my $primary = start_wal_node('primary', conf => 'wal_keep_size = 1GB');
 my $standby = start_standby($primary, 'standby');
 
-# The distinct values of an expression over the records that changed our indexes,
+# The kinds of record that changed our indexes,
 # or only raised a conflict for one, since a place in the WAL.
 sub logged
 {
-	my ($db, $start, $expression) = @_;
+	my ($db, $start) = @_;
 	my $files = sql(
 		$db, q{
 		SELECT string_agg(c.oid || '|' || relfilenode, '|') FROM pg_class c
@@ -24,14 +24,13 @@ sub logged
 
 	return sql(
 		$db, qq{
-		SELECT string_agg(DISTINCT ($expression) COLLATE "C", ' ')
+		SELECT string_agg(DISTINCT (resource_manager || '/' || record_type) COLLATE "C", ' ')
 		FROM pg_get_wal_records_info('$start', pg_current_wal_flush_lsn())
 		WHERE resource_manager NOT IN ('XLOG', 'Storage')
 			AND (block_ref ~ '/($files) ' OR record_type = 'REUSE_PAGE')});
 }
 
-# Runs both workloads.  Returns the kinds of record, and the session and the place
-# in the WAL for a closer look.
+# Runs both workloads.  Returns the kinds of record.
 sub replay
 {
 	my ($name, $format, $managers) = @_;
@@ -52,8 +51,7 @@ sub replay
 		"$name: the standby has the primary's pages");
 	all_verify($reader, $name);
 	is(sql($reader, "SELECT killidx_format('numbers_k')"), $format, "$name: format kept");
-	return (logged($writer, $start, "resource_manager || '/' || record_type"), $writer,
-		$start);
+	return logged($writer, $start);
 }
 
 my $GENERIC = 'Btree/REUSE_PAGE Generic/Generic';
@@ -61,7 +59,7 @@ my %BUILTIN_FOR = (1 => $GENERIC, 2 => "Btree/INSERT_LEAF $GENERIC");
 
 for my $format (1, 2)
 {
-	my ($kinds) = replay("format $format, not preloaded", $format, 'generic, btree');
+	my $kinds = replay("format $format, not preloaded", $format, 'generic, btree');
 	is($kinds, $BUILTIN_FOR{$format}, "format $format, not preloaded: kinds of record");
 }
 
@@ -71,12 +69,12 @@ $primary->append_conf('postgresql.conf',
 $primary->restart;
 for my $format (1, 2)
 {
-	my ($kinds) = replay("format $format, generic", $format, 'generic');
+	my $kinds = replay("format $format, generic", $format, 'generic');
 	is($kinds, $GENERIC, "format $format, generic: kinds of record");
 }
 
 set_setting($primary, 'killidx.wal_format', 'builtin');
-is((replay('format 2, builtin', 2, 'generic, btree'))[0],
+is(replay('format 2, builtin', 2, 'generic, btree'),
 	$BUILTIN_FOR{2}, 'format 2, builtin: kinds of record');
 
 $standby->append_conf('postgresql.conf', "shared_preload_libraries = 'killidx'");
@@ -84,15 +82,10 @@ $standby->restart;
 set_setting($primary, 'killidx.wal_format', 'compact');
 for my $format (1, 2)
 {
-	my ($kinds, @place) = replay("format $format, compact", $format, 'killidx');
+	my $kinds = replay("format $format, compact", $format, 'killidx');
 
 	is($kinds, join(' ', map { "killidx/$_" } record_types()),
 		"format $format, compact: kinds of record");
-
-	# Release 1.0 can replay the one, and stops at the other.
-	is( logged(@place, q{(description LIKE '%in place%')::text}),
-		$format == 1 ? 'false' : 'true',
-		"format $format, compact: edits in place");
 }
 
 # Each format of WAL goes on from the bytes that another has left.

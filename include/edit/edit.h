@@ -55,11 +55,8 @@ typedef enum KiEditKind
 /*
  * Added to ke_kind, this lets an edit that removes entries fill their gaps and
  * leave the other items where they are.  Without it, the page is laid out
- * afresh.  The result is a valid page of either format.
- *
- * Every compact edit of a format 2 index has this bit, even where it makes no
- * difference.  Release 1.0 would miscount such a page, and stops instead at a
- * kind that it does not know.  No compact edit of a format 1 index has it.
+ * afresh.  We set it on every edit, but replay meets edits without it in the WAL
+ * that releases 1.0 and 1.1 wrote for indexes of format 1.
  */
 #define KI_EDIT_IN_PLACE 0x80
 
@@ -109,7 +106,8 @@ static inline KiEdit
 ki_edit(KiEditKind kind, int flags, OffsetNumber offset, const void *body,
 		Size size)
 {
-	return (KiEdit){{kind, flags, offset}, body, (int) size};
+	return (
+		KiEdit){{kind | KI_EDIT_IN_PLACE, flags, offset}, body, (int) size};
 }
 
 static inline KiEditKind
@@ -149,7 +147,7 @@ ki_edit_tidy(int flags, const KiTidyEditBuffer *body, int nspots)
 
 extern KiEdit ki_edit_with_page(KiEditKind kind, const KiIndex *index,
 								Page page, PGAlignedBlock *space);
-extern bool ki_edit_is_light(const KiEdit *edit);
+extern bool ki_edit_cannot_fail(const KiEdit *edit);
 extern void ki_apply_insert(const KiIndex *index, Page page,
 							const KiEdit *edit);
 extern bool ki_apply_edit(const KiIndex *index, Page page, const KiEdit *edit);

@@ -221,7 +221,7 @@ apply_summarise_downlink(const KiIndex *index, Page page, const KiEdit *edit)
  * and raise an error halfway.
  */
 bool
-ki_edit_is_light(const KiEdit *edit)
+ki_edit_cannot_fail(const KiEdit *edit)
 {
 	switch (ki_edit_kind(edit))
 	{

@@ -50,7 +50,6 @@ static bool
 find_gaps(Removal *removal, const KiIndex *index, Page page,
 		  const KiDoomedEntries *doomed)
 {
-	const KiShape shape = ki_shape_at(page, doomed->offsets[0]);
 	const unsigned upper = removal->upper;
 	int ngaps = 0;
 
@@ -58,12 +57,9 @@ find_gaps(Removal *removal, const KiIndex *index, Page page,
 	{
 		ItemIdData id = *PageGetItemId(page, doomed->offsets[i]);
 
-		if (ki_shaped_entry(page, id, shape) != NULL)
-			removal->ntids++;
-		else if (MAXALIGN(id.lp_len) == removal->size)
-			count_tids(removal, ki_item(index, page, doomed->offsets[i]));
-		else
+		if (MAXALIGN(id.lp_len) != removal->size)
 			return false;
+		count_tids(removal, ki_item(index, page, doomed->offsets[i]));
 		removal->gaps[ngaps] = id.lp_off;
 		ngaps += id.lp_off >= upper;
 	}

@@ -257,7 +257,10 @@ ki_apply_tidy(const KiIndex *index, Page page, const KiEdit *edit)
 		kill_retired(index, page);
 	if (chosen)
 	{
-		/* VACUUM comes seldom, so it saves itself updating the run. */
+		/*
+		 * Update the count of TIDs, but skip the costly score of ascending
+		 * inserts.  VACUUM is too rare to skew it.
+		 */
 		ki_count_inserts(page);
 		if (remove_tids_in_place(index, page, edit))
 			return false;

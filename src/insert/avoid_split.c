@@ -70,21 +70,15 @@ joining_saves(const KiIndex *index, Page page, int wanted)
 {
 	const OffsetNumber end = ki_page_end(page);
 	KiItem previous;
-	KiShape shape;
 	int saved = 0;
 
 	if (end <= KI_FIRST_ITEM + 1)
 		return false;
 	previous = ki_item(index, page, KI_FIRST_ITEM);
-	shape = ki_shape_at(page, KI_FIRST_ITEM);
 	for (OffsetNumber offset = KI_FIRST_ITEM + 1; offset < end; offset++)
 	{
-		KiItem entry = {ki_shaped_entry(page, *PageGetItemId(page, offset),
-										shape),
-						shape.length};
+		KiItem entry = ki_item(index, page, offset);
 
-		if (entry.tuple == NULL)
-			entry = ki_item(index, page, offset);
 		if (ki_same_key_bytes(previous.tuple, entry.tuple) &&
 			ki_posting_accepts(previous, entry.tuple, ki_entry_ntids(entry)))
 		{

@@ -58,50 +58,20 @@ choose_in_entry(const Pass *pass, Page page, OffsetNumber offset,
 	return count;
 }
 
-/*
- * Chooses among a leaf's first entries, for as long as they have one shape.
- * Sets *offset to the first one left, and returns how many were chosen.
- */
-static pg_noinline int
-choose_in_run(const Pass *pass, Page page, int *offset, KiSpot *chosen)
-{
-	const KiShape shape = ki_shape_at(page, KI_FIRST_ITEM);
-	const ItemIdData *ids = ((PageHeader) page)->pd_linp;
-	const Size end = ki_page_end(page);
-	KiSpot *next = chosen;
-	Size i = KI_FIRST_ITEM;
-
-	for (; i < end; i++)
-	{
-		IndexTuple entry = ki_shaped_entry(page, ids[i - 1], shape);
-
-		if (entry == NULL)
-			break;
-
-		/* The answers follow no pattern, so a branch would be costly. */
-		*next = (KiSpot){i, 0};
-		next += pass->callback(&entry->t_tid, pass->callback_state);
-	}
-	*offset = (int) i;
-	return (int) (next - chosen);
-}
-
 /* Shows the callback every TID, marked or not.  Returns how many it chose. */
 static int
 choose_tids(const Pass *pass, Page page, KiSpot *chosen)
 {
 	const int end = ki_page_end(page);
-	int offset = KI_FIRST_ITEM;
 	int count = 0;
 
-	if (offset < end && end <= KI_MAX_LEAF_TIDS)
-		count = choose_in_run(pass, page, &offset, chosen);
-	for (; offset < end; offset++)
+	for (int offset = KI_FIRST_ITEM; offset < end; offset++)
 	{
 		IndexTuple entry = ki_plain_entry(page, *PageGetItemId(page, offset));
 
 		if (entry != NULL && count < KI_MAX_LEAF_TIDS)
 		{
+			/* The answers follow no pattern, so a branch would be costly. */
 			chosen[count] = (KiSpot){offset, 0};
 			count += pass->callback(&entry->t_tid, pass->callback_state);
 		}

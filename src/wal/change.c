@@ -171,7 +171,7 @@ commit_compact(const KiChange *change, bool logged)
 	for (int i = 0; i < change->npages; i++)
 	{
 		copies.pages[i] = NULL;
-		if (!ki_edit_is_light(&change->edits[i]))
+		if (!ki_edit_cannot_fail(&change->edits[i]))
 			ki_apply_edit(change->index, copy_page(change, i, &copies),
 						  &change->edits[i]);
 	}
@@ -338,10 +338,6 @@ ki_change_commit(KiChange *change)
 	{
 		AssertBufferExclusive(change->buffers[i]);
 		check_before_emptying(change, i);
-
-		/* Compact WAL for a format 1 index stays as release 1.0 reads it. */
-		if (change->index->format != KI_FORMAT_1 || logging != LOG_COMPACT)
-			change->edits[i].header.ke_kind |= KI_EDIT_IN_PLACE;
 	}
 
 	ki_stop_point("change-before-commit");

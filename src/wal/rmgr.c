@@ -97,10 +97,9 @@ describe(StringInfo out, XLogReaderState *record)
 	for (int i = 0; i <= XLogRecMaxBlockId(record); i++)
 	{
 		if (decode_edit(record, i, &edit))
-			appendStringInfo(out, " (kind %d, flags 0x%X, offset %d%s)",
+			appendStringInfo(out, " (kind %d, flags 0x%X, offset %d)",
 							 ki_edit_kind(&edit), edit.header.ke_flags,
-							 edit.header.ke_offset,
-							 ki_edit_is_in_place(&edit) ? ", in place" : "");
+							 edit.header.ke_offset);
 		else
 			appendStringInfoString(out, " (image)");
 	}
