@@ -130,6 +130,30 @@ for my $format (qw(generic builtin compact))
 	sql($new, 'COMMIT');
 }
 
+# Rows that one transaction made and ended were visible to nobody.  It makes no
+# difference whether the primary has an older snapshot when they are found.
+for my $ending ('', 'UPDATE n SET v = 1 WHERE k > 2000;', 'UPDATE n SET k = k + 1 WHERE k > 2000;')
+{
+	for my $held (0, 1)
+	{
+		create_numbers(2000);
+		my $old = old_snapshot();
+		my $holder = session($primary);
+
+		sql($holder, 'BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1') if $held;
+		sql($writer,
+				using('seq')
+			  . "BEGIN; INSERT INTO n SELECT generate_series(2001, 2600); $ending"
+			  . 'DELETE FROM n WHERE k > 2000; COMMIT');
+		read_on_primary($ALL);
+		sql($holder, 'COMMIT') if $held;
+		read_on_primary($ALL);
+		cmp_ok(stat_of($writer, 'ni', 'entries'), '<', 2032, 'their entries are removed');
+		sees_all_rows($old, 2000, "no conflict for unseen rows, held $held: $ending");
+		sql($old, 'COMMIT');
+	}
+}
+
 # The first row behind a deleted run.
 create_numbers(50_000);
 delete_numbers('k <= 24000 OR k > 26000');

@@ -68,6 +68,32 @@ $deleter->outcome;
 $slot->finish;
 $slot->quit;
 
+# Logical decoding can read a row that one transaction inserts and deletes, if its
+# table is a catalog.  The entry stays until decoding is past it, and then goes
+# without the conflict that would invalidate a standby's slot.
+my $brief = create_table('brief', 0);
+sql(
+	$primary, q{
+	CREATE EXTENSION pg_walinspect;
+	ALTER TABLE brief SET (user_catalog_table = on);
+	SELECT pg_create_logical_replication_slot('held', 'pgoutput');
+	BEGIN; INSERT INTO brief SELECT generate_series(1, 100); DELETE FROM brief; COMMIT});
+answer($primary, 'index', $brief);
+is(stat_of($primary, 'brief_a', 'entries, dead_entries'),
+	'100|0', 'a slot keeps the entries of unseen rows in a catalog');
+
+my $start =
+  sql($primary, "SELECT pg_current_wal_insert_lsn() FROM pg_drop_replication_slot('held')");
+answer($primary, 'index', $brief);
+catch_up($primary);
+is(stat_of($primary, 'brief_a', 'entries'), 0, 'without the slot they go');
+is( sql(
+		$primary, qq{
+		SELECT count(*) FROM pg_get_wal_records_info('$start', pg_current_wal_flush_lsn())
+		WHERE resource_manager = 'Btree' AND description ~ '(Horizon:?|Xid) (0:)?[1-9]'}),
+	0,
+	'and raise no conflict');
+
 # On a standby, an index-only scan passes invisible rows by itself.
 my $over_deleted = create_table('deleted', 50_000);
 sql($primary, 'DELETE FROM deleted');

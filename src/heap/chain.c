@@ -10,6 +10,8 @@
 
 #include "access/heapam.h"
 #include "access/visibilitymap.h"
+#include "access/xlog.h"
+#include "catalog/catalog.h"
 #include "miscadmin.h"
 #include "storage/procarray.h"
 #include "utils/snapmgr.h"
@@ -37,6 +39,31 @@ line_pointer(Page page, OffsetNumber offset)
 	if (offset < FirstOffsetNumber || offset > PageGetMaxOffsetNumber(page))
 		return NULL;
 	return PageGetItemId(page, offset);
+}
+
+/*
+ * Deals with a version whose deleter has committed.  Returns false if its entry
+ * must not be marked yet.
+ *
+ * No other transaction ever saw a version that its own inserter deleted, so it
+ * adds no deleter.  Its entry can then go at once, and without a conflict on
+ * standbys.  Only logical decoding looks into the middle of a transaction.
+ */
+static bool
+accept_deleter(Relation heap, HeapTupleHeader version, TransactionId deleter,
+			   KiDeleters *deleters)
+{
+	/*
+	 * A replication slot's snapshot can leave the hint that the deleter
+	 * committed while other snapshots still list it.
+	 */
+	if (TransactionIdIsInProgress(deleter))
+		return false;
+	if (deleter != HeapTupleHeaderGetXmin(version))
+		add_deleter(deleters, deleter);
+	else if (RelationIsAccessibleInLogicalDecoding(heap))
+		return ki_deleter_is_past(GlobalVisTestFor(heap), deleter);
+	return true;
 }
 
 /*
@@ -69,14 +96,8 @@ versions_are_deleted(Relation heap, Buffer buffer, OffsetNumber offset,
 		switch (HeapTupleSatisfiesVacuumHorizon(&version, buffer, &deleter))
 		{
 			case HEAPTUPLE_RECENTLY_DEAD:
-
-				/*
-				 * A replication slot's snapshot can leave the hint that the
-				 * deleter committed while other snapshots still list it.
-				 */
-				if (TransactionIdIsInProgress(deleter))
+				if (!accept_deleter(heap, version.t_data, deleter, deleters))
 					return false;
-				add_deleter(deleters, deleter);
 				break;
 			case HEAPTUPLE_DEAD:
 				break;
