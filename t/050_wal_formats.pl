@@ -63,19 +63,18 @@ for my $format (1, 2)
 	is($kinds, $BUILTIN_FOR{$format}, "format $format, not preloaded: kinds of record");
 }
 
-# The standby still has no library.
-$primary->append_conf('postgresql.conf',
-	"shared_preload_libraries = 'killidx'\nkillidx.wal_format = generic");
+# Preloading changes nothing, and the standby still needs no library.
+$primary->append_conf('postgresql.conf', "shared_preload_libraries = 'killidx'");
 $primary->restart;
+is(replay('format 2, preloaded', 2, 'generic, btree'),
+	$BUILTIN_FOR{2}, 'format 2, preloaded: kinds of record');
+
+set_setting($primary, 'killidx.wal_format', 'generic');
 for my $format (1, 2)
 {
 	my $kinds = replay("format $format, generic", $format, 'generic');
 	is($kinds, $GENERIC, "format $format, generic: kinds of record");
 }
-
-set_setting($primary, 'killidx.wal_format', 'builtin');
-is(replay('format 2, builtin', 2, 'generic, btree'),
-	$BUILTIN_FOR{2}, 'format 2, builtin: kinds of record');
 
 $standby->append_conf('postgresql.conf', "shared_preload_libraries = 'killidx'");
 $standby->restart;

@@ -8,7 +8,7 @@ use Killidx::Wal;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-my $node = start_wal_node('main');
+my $node = start_wal_node('main', preload => 1);
 
 # Returns the path and the block of each page that has changed since an LSN.
 sub changed_pages
@@ -54,13 +54,12 @@ sub crash_after
 	return;
 }
 
-for my $libraries ('', 'killidx')
+for my $wal_format (qw(builtin compact))
 {
-	$node->append_conf('postgresql.conf', "shared_preload_libraries = '$libraries'");
-	$node->restart;
+	set_setting($node, 'killidx.wal_format', $wal_format);
 	for my $format (1, 2)
 	{
-		my $name = "format $format, " . ($libraries ? 'preloaded' : 'not preloaded');
+		my $name = "format $format, $wal_format";
 
 		create_tables(session($node), $format);
 		crash_after("$name, all changes", \&change_tables);

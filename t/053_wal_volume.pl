@@ -6,7 +6,7 @@ use warnings;
 use Killidx::Test;
 use Test::More;
 
-my $node = start_node('main', conf => 'full_page_writes = off');
+my $node = start_node('main', preload => 1, conf => 'full_page_writes = off');
 
 my $ROWS = 20_000;
 my $SERIES = "FROM generate_series(1, $ROWS) n";
@@ -18,7 +18,7 @@ my $QUEUE = q{
 		COMMIT;
 	END LOOP; END $$};
 
-# The name, the key's type, the statements, the limits without and with preloading,
+# The name, the key's type, the statements, the limits for builtin and compact WAL,
 # and what to do beforehand.
 my @workloads = (
 	[ 'random', 'integer', "INSERT INTO t SELECT hashint4(n) $SERIES", 1.15, 1.05 ],
@@ -48,19 +48,18 @@ sub wal_bytes
 	return sql($db, "$statements; SELECT pg_current_wal_insert_lsn() - '$start'");
 }
 
-for my $preload (0, 1)
+for my $format (qw(builtin compact))
 {
-	$node->append_conf('postgresql.conf', "shared_preload_libraries = 'killidx'") if $preload;
-	$node->restart;
+	set_setting($node, 'killidx.wal_format', $format);
 	my $db = session($node);
 
 	sql($db, using('index'));
 	for my $workload (@workloads)
 	{
 		my $ratio = wal_bytes($db, 'killidx', $workload) / wal_bytes($db, 'btree', $workload);
-		my $name = "$workload->[0], " . ($preload ? 'preloaded' : 'not preloaded');
+		my $name = "$workload->[0], $format";
 
-		cmp_ok($ratio, '<=', $workload->[ 3 + $preload ],
+		cmp_ok($ratio, '<=', $workload->[ $format eq 'builtin' ? 3 : 4 ],
 			sprintf '%s: %.2f times btree\'s WAL', $name, $ratio);
 	}
 }

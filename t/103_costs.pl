@@ -4,7 +4,7 @@
 #
 # KILLIDX_SEED is the first seed, and KILLIDX_SEEDS how many to try.  Every
 # statement is written to the test's log with its costs, so the log of a single
-# seed shows how to reproduce it.  Odd seeds run without preloading.
+# seed shows how to reproduce it.  Even seeds write compact WAL.
 use strict;
 use warnings;
 
@@ -195,7 +195,7 @@ sub run_seed
 	my @excesses = (
 		@{ $history->{excesses} },
 		excess('Buffers of a history', @$buffers, 0, 'all steps'),
-		excess('WAL bytes of a history, ' . $node->name =~ tr/_/ /r, @$wal, 0, 'all steps'));
+		excess('WAL bytes of a history, `' . $node->name . '`', @$wal, 0, 'all steps'));
 
 	note "seed $seed in all: buffers $buffers->[0]/$buffers->[1], wal $wal->[0]/$wal->[1]";
 	ok(!@{ $history->{wrong} }, "seed $seed: the answers are the same")
@@ -213,8 +213,9 @@ my $conf = q{
 	full_page_writes = off
 	shared_buffers = 128MB
 	work_mem = 16MB};
-my @nodes =
-  (start_node('preloaded', preload => 1, conf => $conf), start_node('not_preloaded', conf => $conf));
+my @nodes = (
+	start_node('compact', preload => 1, conf => "$conf\nkillidx.wal_format = compact"),
+	start_node('builtin', conf => $conf));
 
 run_seed($nodes[ $_ % 2 ], $_) for $FIRST_SEED .. $FIRST_SEED + $SEEDS - 1;
 

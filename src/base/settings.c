@@ -18,7 +18,7 @@ typedef struct KiOptions
 bool ki_kill_tuples = true;
 bool ki_retire = true;
 bool ki_reclaim = true;
-int ki_wal_format = KI_WAL_COMPACT;
+int ki_wal_format = KI_WAL_BUILTIN;
 
 static relopt_kind option_kind;
 
@@ -52,8 +52,8 @@ ki_settings_init(void)
 					 NULL, &ki_reclaim, PGC_USERSET);
 	DefineCustomEnumVariable("killidx.wal_format",
 							 "Selects how changes to killidx indexes are logged.",
-							 "Without preloading, compact is the same as builtin.",
-							 &ki_wal_format, KI_WAL_COMPACT, wal_formats,
+							 "Every server that replays compact WAL must preload killidx.",
+							 &ki_wal_format, KI_WAL_BUILTIN, wal_formats,
 							 PGC_SIGHUP, KI_SETTING_FLAGS, NULL, NULL, NULL);
 
 	/* Both options only steer later changes, so a weak lock will do. */
