@@ -12,6 +12,7 @@ use warnings;
 use List::Util qw(any pairkeys pairs);
 
 use Bench::Group::Dead;
+use Bench::Group::Keys;
 use Bench::Group::Old;
 use Bench::Group::Reads;
 use Bench::Group::Sizes;
@@ -23,6 +24,7 @@ my @CONFIGS = qw(default preloaded large instructions);
 
 my @GROUPS = (
 	old => [ Bench::Group::Old::workloads() ],
+	keys => [ Bench::Group::Keys::workloads() ],
 	dead => [ Bench::Group::Dead::workloads() ],
 	table => [ Bench::Group::Table::workloads() ],
 	small => [ Bench::Group::Small::workloads() ],
