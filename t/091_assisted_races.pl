@@ -135,7 +135,7 @@ traced($one, 'BEGIN; INSERT INTO t VALUES (4, 7)');
 stop_at($two, 'assist-before-fetch', upsert(4));
 traced($one, 'ROLLBACK');
 $plain->start('VACUUM (INDEX_CLEANUP on) t');
-wait_for_event($plain, 'pin|cleanup');
+wait_for_event($plain, '^Buffer(Pin|Cleanup)');
 sql($node, 'INSERT INTO t VALUES (5, 0)');
 open_gate();
 is(finish_traced($two), '4|0', 'an uncommitted row is no hit');

@@ -1,4 +1,4 @@
-# Lets 34 clients fight over small indexes, while more read them on a standby.
+# Lets 38 clients fight over small indexes, while more read them on a standby.
 #
 # KILLIDX_SECONDS says for how long.  KILLIDX_SEED fixes what each client asks
 # for, though not how their work interleaves.
@@ -16,14 +16,15 @@ my $seconds = $ENV{KILLIDX_SECONDS} // 9;
 my $round_seconds = min(60, max(3, int($seconds / 6)));
 srand($ENV{KILLIDX_SEED} // 1);
 
-my $lab = Killidx::Torture->start('shared_buffers = 32MB', 'scattered');
+my $lab = Killidx::Torture->start('shared_buffers = 32MB', qw(scattered keys));
 my ($primary, $standby) = $lab->nodes;
 my $counts = $lab->counts;
 
 # What the load must have produced, or else it has not tested what it should.
 my @expected = qw(compare standby_compare parallel page_scans standby_page_scans
   deferred_passes wal_split wal_merge wal_summary wal_borrowed retired reused
-  cleaner_passes cleaner_vacuums switches_to_btree switches_to_killidx);
+  cleaner_passes cleaner_vacuums switches_to_btree switches_to_killidx
+  assisted_upserts);
 
 sub wal_statistics
 {
@@ -72,6 +73,7 @@ sub read_counters
 			   pg_sequence_last_value('deferred_passes'), sum(entries_retired),
 			   sum(entries_removed), sum(pages_reused), sum(passes), sum(vacuums)
 		FROM killidx_activity});
+	$counts->{assisted_upserts} = sql($primary, "SELECT pg_sequence_last_value('assisted_upserts')");
 	return;
 }
 
@@ -97,7 +99,9 @@ sub run_round
 		qw(churn@30 queue@12 hammer@6 compare@46 serializable@4 verify@2 scattered@1));
 	$lab->add_clients($primary, 3, $length, 'snapshot');
 	$lab->add_clients($primary, 2, $length, qw(vacuum@4 clean));
-	$lab->add_clients($primary, 1, $length, $_) for qw(gate rebuild census scatter);
+	$lab->add_clients($primary, 1, $length, $_) for qw(gate census scatter);
+	$lab->add_clients($primary, 1, $length, qw(rebuild rebuild_key));
+	$lab->add_clients($primary, 4, $length, 'keys');
 	$lab->add_clients($standby, 3, $length, qw(compare@20 verify scattered));
 	$lab->add_clients($standby, 1, $length, $_) for qw(gate snapshot);
 
@@ -108,6 +112,8 @@ sub run_round
 	count_borrowed_records($start) if $format eq 'builtin';
 	read_counters();
 	catch_up($primary, $standby);
+	is(sql($_, 'SELECT * FROM check_hot_keys()'), '0|0', "round $round: hot keys are sound on the " . $_->name)
+	  for $lab->nodes;
 	return $lab->check_everything("round $round");
 }
 
