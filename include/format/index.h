@@ -11,6 +11,7 @@
 #include "utils/rel.h"
 
 #include "base/assertions.h"
+#include "format/horizon.h"
 
 #define KI_META_BLOCK 0
 #define KI_ROOT_BLOCK 1
@@ -76,7 +77,8 @@ typedef struct KiIndex
 	int nkeys;
 	KiImages images;
 	int plain_info; /* t_info of entries with no null, if all are alike; or -1 */
-	int root_level; /* when last seen; for estimates only */
+	int root_level;			 /* when last seen; for estimates only */
+	KiHorizon build_horizon; /* as in the metapage */
 	KiColumn columns[FLEXIBLE_ARRAY_MEMBER];
 } KiIndex;
 

@@ -98,7 +98,7 @@ killidx_handler(PG_FUNCTION_ARGS)
 	am->ambuildphasename = ki_build_phase_name;
 	am->aminsert = insert_row;
 	KI_SINCE_17(am->aminsertcleanup = NULL);
-	am->ambulkdelete = ki_bulk_delete;
+	am->ambulkdelete = ki_vacuum_or_validate;
 	am->amvacuumcleanup = ki_vacuum_cleanup;
 
 	am->ambeginscan = ki_begin_scan;

@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "access/generic_xlog.h"
 #include "access/tableam.h"
 #include "catalog/index.h"
 #include "commands/defrem.h"
@@ -15,11 +16,14 @@
 #include "pgstat.h"
 #include "tcop/pquery.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 
 #include "base/stop_point.h"
 #include "build/build.h"
 #include "build/load.h"
 #include "build/parallel.h"
+#include "format/meta.h"
+#include "vacuum/vacuum.h"
 
 /* Entries between two progress reports. */
 #define REPORT_INTERVAL 256
@@ -121,10 +125,35 @@ load_tree(const KiIndex *index, KiSpool *spool, int64 entries)
 	ki_stop_point("build-done");
 }
 
-static KiSpoolTotals
-build_tree(Relation heap, Relation rel, IndexInfo *info)
+/* A horizon that covers every transaction with an ID below "limit". */
+static KiHorizon
+horizon_below(uint64 limit)
+{
+	return (KiHorizon){.lowest = FirstNormalTransactionId,
+					   .highest = limit - 1,
+					   .stamp = ki_next_xid()};
+}
+
+/*
+ * Describes the index that is to be built.  The table scan leaves out only rows
+ * whose deleters are older than every xmin on this server, ours included.  A
+ * concurrent build leaves out more, and is dated again when it is validated.
+ */
+static KiIndex *
+describe_new_index(Relation rel)
 {
 	KiIndex *index = ki_index_describe(rel);
+	uint64 limit = ki_next_xid();
+
+	if (ActiveSnapshotSet())
+		limit = ki_widen_xid(GetActiveSnapshot()->xmin, limit);
+	index->build_horizon = horizon_below(limit);
+	return index;
+}
+
+static KiSpoolTotals
+build_tree(Relation heap, const KiIndex *index, IndexInfo *info)
+{
 	KiParallelBuild *parallel = ki_parallel_begin(heap, index, info);
 	KiSpoolTotals totals;
 	KiSpool *spool;
@@ -156,7 +185,7 @@ ki_build(Relation heap, Relation rel, IndexInfo *info)
 		elog(ERROR, "cannot build index \"%s\", whose file is not empty",
 			 RelationGetRelationName(rel));
 
-	totals = build_tree(heap, rel, info);
+	totals = build_tree(heap, describe_new_index(rel), info);
 	if (info->ii_Unique)
 		warn_of_on_conflict(heap, rel, info);
 
@@ -164,6 +193,41 @@ ki_build(Relation heap, Relation rel, IndexInfo *info)
 	result->heap_tuples = totals.rows;
 	result->index_tuples = (double) totals.entries;
 	return result;
+}
+
+/*
+ * A concurrent build lacks the rows that came and went while it ran.  The
+ * snapshot that validates it has been taken, so their deleters all have IDs.
+ */
+static void
+date_concurrent_build(Relation rel)
+{
+	KiIndex *index = ki_index_open(rel);
+	Buffer buffer = ReadBuffer(rel, KI_META_BLOCK);
+	GenericXLogState *record = GenericXLogStart(rel);
+
+	index->build_horizon = horizon_below(ki_next_xid());
+	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
+	ki_meta_init(GenericXLogRegisterBuffer(record, buffer,
+										   GENERIC_XLOG_FULL_IMAGE),
+				 index);
+	GenericXLogFinish(record);
+	UnlockReleaseBuffer(buffer);
+	pfree(index);
+}
+
+/*
+ * The ambulkdelete callback, by which the server also lists the entries of an
+ * index that it is validating.  Making that index valid then has every backend
+ * read its metapage again.
+ */
+IndexBulkDeleteResult *
+ki_vacuum_or_validate(IndexVacuumInfo *info, IndexBulkDeleteResult *stats,
+					  IndexBulkDeleteCallback callback, void *callback_state)
+{
+	if (!info->index->rd_index->indisvalid)
+		date_concurrent_build(info->index);
+	return ki_bulk_delete(info, stats, callback, callback_state);
 }
 
 /* The ambuildempty callback: what an unlogged index becomes after a crash. */

@@ -286,7 +286,7 @@ ki_load_begin(const KiIndex *index, ForkNumber fork)
 	loader->leaf = start_level(loader, 0);
 
 	meta = ki_writer_get_page(loader->writer);
-	ki_meta_init(meta, index->format);
+	ki_meta_init(meta, index);
 	ki_writer_put_page(loader->writer, KI_META_BLOCK, meta);
 	return loader;
 }

@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "utils/plancache.h"
+
 #include "format/meta.h"
 #include "format/page.h"
 
@@ -59,20 +61,27 @@ ki_index_open_for_inserts(Relation rel)
 	return index;
 }
 
+/* With an empty horizon, this is the page that releases before 1.2 wrote. */
 void
-ki_meta_init(Page page, int format)
+ki_meta_init(Page page, const KiIndex *index)
 {
 	KiMeta *meta = (KiMeta *) PageGetContents(page);
+	char *end = (char *) &meta->km_build_horizon;
 
 	PageInit(page, BLCKSZ, 0);
 	meta->km_magic = KI_MAGIC;
-	meta->km_version = format;
-	((PageHeader) page)->pd_lower = (char *) (meta + 1) - (char *) page;
+	meta->km_version = index->format;
+	if (index->build_horizon.highest != 0)
+	{
+		meta->km_build_horizon = index->build_horizon;
+		end += sizeof(KiHorizon);
+	}
+	((PageHeader) page)->pd_lower = end - (char *) page;
 }
 
 /*
- * Reads the metapage and sets index->format.  Refuses a file that is not ours,
- * or is in a format that we do not know.
+ * Reads the metapage into "index".  Refuses a file that is not ours, or is in a
+ * format that we do not know.
  */
 void
 ki_meta_check(KiIndex *index)
@@ -96,4 +105,31 @@ ki_meta_check(KiIndex *index)
 				 errhint(
 					 "Install the killidx release that wrote the index, or REINDEX it.")));
 	index->format = (int) meta.km_version;
+	index->build_horizon = meta.km_build_horizon;
+}
+
+/* Does the index have an entry for every row that the snapshot can see? */
+bool
+ki_index_serves(const KiIndex *index, Snapshot snapshot)
+{
+	KiSnapshot wrapped = ki_wrap_snapshot(snapshot);
+
+	return snapshot->snapshot_type != SNAPSHOT_MVCC ||
+		   !snapshot->takenDuringRecovery ||
+		   ki_horizon_is_past(&index->build_horizon, &wrapped);
+}
+
+/* Refuses a scan whose plan was made for a newer snapshot than it is run with. */
+void
+ki_check_snapshot(const KiIndex *index, Snapshot snapshot)
+{
+	if (ki_index_serves(index, snapshot))
+		return;
+
+	ResetPlanCache();
+	ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+			errmsg("canceling statement due to conflict with recovery"),
+			errdetail("Index \"%s\" was built after the snapshot was taken.",
+					  RelationGetRelationName(index->rel)),
+			errhint("Try again, and the query will get another plan."));
 }

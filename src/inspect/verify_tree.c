@@ -372,7 +372,7 @@ check_metapage(KiTarget *target)
 	PGAlignedBlock expected;
 
 	ki_copy_block(target, KI_META_BLOCK, &actual);
-	ki_meta_init(expected.data, target->index->format);
+	ki_meta_init(expected.data, target->index);
 	if (memcmp(actual.data + start, expected.data + start, BLCKSZ - start) !=
 		0)
 		ki_report_damage(target->index, KI_META_BLOCK, "invalid metapage");

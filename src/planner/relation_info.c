@@ -25,6 +25,7 @@
 #include "planner/churn.h"
 #include "planner/cost.h"
 #include "planner/relation_info.h"
+#include "planner/standby.h"
 #include "planner/supersede.h"
 #include "tree/search.h"
 
@@ -108,7 +109,9 @@ adjust_relation_info(KI_RELATION_PARAMS)
 	{
 		IndexOptInfo *index = lfirst_node(IndexOptInfo, cell);
 
-		if (ki_is_killidx(index))
+		if (ki_is_killidx(index) && !ki_plan_may_use(root, index))
+			rel->indexlist = foreach_delete_current(rel->indexlist, cell);
+		else if (ki_is_killidx(index))
 		{
 			describe_tree(index);
 			present_as_btree(index);
@@ -184,6 +187,7 @@ void
 ki_planner_init(void)
 {
 	ki_churn_init();
+	ki_standby_plans_init();
 
 	previous_relation_info_hook = KI_RELATION_HOOK;
 	KI_RELATION_HOOK = adjust_relation_info;

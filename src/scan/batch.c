@@ -9,6 +9,7 @@
 #include "utils/snapmgr.h"
 
 #include "base/observer.h"
+#include "format/meta.h"
 #include "scan/batch.h"
 #include "scan/parallel.h"
 #include "scan/upkeep.h"
@@ -82,6 +83,8 @@ start_search(KiScan *scan)
 	IndexScanDesc desc = scan->desc;
 	bool is_mvcc = IsMVCCSnapshot(desc->xs_snapshot);
 
+	if (is_mvcc && desc->xs_snapshot->takenDuringRecovery)
+		ki_check_snapshot(scan->index, desc->xs_snapshot);
 	ki_conditions_set(&scan->conditions, desc->keyData, desc->numberOfKeys);
 	ki_rewrap_snapshot(&scan->snap, snapshot_for_skipping(desc));
 	if (scan->is_bitmap || desc->parallel_scan != NULL)
