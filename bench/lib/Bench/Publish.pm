@@ -13,7 +13,7 @@ use Bench::Plot;
 use Bench::Results;
 use Bench::Steal;
 use Bench::Table;
-use Bench::Util qw(median project_path read_file write_file);
+use Bench::Util qw(project_path read_file write_file);
 
 my $RESULTS = project_path('bench/results.json');
 my $PAGE = project_path('docs/benchmarks.md');
@@ -126,7 +126,7 @@ sub _overview
 			push @bars,
 			  [
 				join(': ', $job->{name}, $case ? lcfirst $case : ()),
-				median(Bench::Table::row_ratios($row))
+				(Bench::Table::summary($row))[2]
 			  ];
 		}
 	}

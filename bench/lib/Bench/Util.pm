@@ -14,7 +14,7 @@ use IPC::Open3 qw(open3);
 use POSIX qw(floor log10);
 use Time::HiRes qw(sleep time);
 
-our @EXPORT_OK = qw(capture figure median need_packages project_path ratios
+our @EXPORT_OK = qw(capture figure median need_packages project_path
   read_file run_lines wait_until with_server write_file);
 
 my $PROJECT = abs_path(dirname(__FILE__) . '/../../..');
@@ -101,15 +101,6 @@ sub median
 	my @values = @_;
 	my @sorted = sort { $a <=> $b } @values;
 	return ($sorted[ $#sorted / 2 ] + $sorted[ @sorted / 2 ]) / 2;
-}
-
-# Divides round by round, so that a slow spell of the machine cancels out.
-# Rounds with a divisor of zero are left out.
-sub ratios
-{
-	my ($dividends, $divisors) = @_;
-	return map { $dividends->[$_] / $divisors->[$_] }
-	  grep { $divisors->[$_] } 0 .. $#{$dividends};
 }
 
 # A number for reading: all its whole digits, and at least three in all.
