@@ -1,4 +1,5 @@
 -- The built-in operator classes: that each mirrors btree, and answers rightly.
+-- The counts leave out oid8_ops, which is new in version 19.
 \set ECHO none
 \getenv srcdir PG_ABS_SRCDIR
 \i :srcdir/sql/include/plans.sql
@@ -21,7 +22,8 @@ GROUP BY opcname, amopopr, amopstrategy HAVING count(*) <> 2;
 SELECT opcname, amproc FROM class JOIN pg_amproc ON amprocfamily = opcfamily
 WHERE amprocnum = 1
 GROUP BY opcname, amproc, amproclefttype, amprocrighttype HAVING count(*) <> 2;
-SELECT count(*), bool_and(amvalidate(oid)) FROM class WHERE amname = 'killidx';
+SELECT count(*) FILTER (WHERE opcname <> 'oid8_ops'), bool_and(amvalidate(oid))
+FROM class WHERE amname = 'killidx';
 
 -- A table for each class, filled by an expression of n.
 CREATE TYPE mood AS ENUM ('sad', 'calm', 'glad');
@@ -72,6 +74,7 @@ INSERT INTO sample VALUES
     ('varchar_ops', 'varchar COLLATE "C"', 'n'),
     ('varchar_pattern_ops', 'varchar', 'n'),
     ('xid8_ops', 'xid8', 'abs(n)::text');
+INSERT INTO sample SELECT 'oid8_ops', 'oid8', 'abs(n)' WHERE to_regtype('oid8') IS NOT NULL;
 SELECT opcname FROM class EXCEPT SELECT opclass FROM sample;
 
 \set ECHO none
@@ -97,21 +100,21 @@ WHERE l.amname = 'killidx';
 
 SET enable_seqscan = off;
 SET enable_bitmapscan = off;
-SELECT cross_type, count(*), bool_and(planned) AS planned,
+SELECT cross_type, count(*) FILTER (WHERE opcname <> 'oid8_ops'), bool_and(planned) AS planned,
        string_agg(query, E'\n') FILTER (WHERE NOT correct) AS wrong
 FROM probe, pg_temp.check_scan(query, 'Index Scan using \w+ on \w+\s+Index Cond')
 GROUP BY 1 ORDER BY 1;
 
 RESET enable_bitmapscan;
 SET enable_indexscan = off;
-SELECT cross_type, count(*), bool_and(planned) AS planned,
+SELECT cross_type, count(*) FILTER (WHERE opcname <> 'oid8_ops'), bool_and(planned) AS planned,
        string_agg(query, E'\n') FILTER (WHERE NOT correct) AS wrong
 FROM probe, pg_temp.check_scan(query, 'Bitmap Index Scan on \w+\s+Index Cond')
 GROUP BY 1 ORDER BY 1;
 RESET enable_indexscan;
 
 -- Index-only scans in both directions.
-SELECT count(*), bool_and(planned) AS planned,
+SELECT count(*) FILTER (WHERE opcname <> 'oid8_ops'), bool_and(planned) AS planned,
        string_agg(query, E'\n') FILTER (WHERE NOT correct) AS wrong
 FROM class
 JOIN pg_amop ON amopfamily = opcfamily AND amopstrategy IN (1, 5)

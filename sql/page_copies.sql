@@ -26,6 +26,8 @@ $$;
 \set lookup 'SELECT buffers FROM pg_temp.run(''SELECT id FROM t WHERE k = pg_temp.key(3001)'')'
 
 INSERT INTO t SELECT pg_temp.key(i), i FROM generate_series(1, 6000) i;
+-- From version 19 on, the first read of a heap page also reads the visibility map.
+SELECT sum(id) FROM t;
 REINDEX INDEX t_k;
 SELECT levels FROM killidx_stats('t_k');
 :lookup;

@@ -45,7 +45,9 @@ CREATE INDEX ON t USING killidx (c text_ops);
 
 -- Other mistakes get the server's own errors.
 CREATE INDEX ON t USING killidx (p);
+\set VERBOSITY sqlstate
 CREATE INDEX ON t USING killidx (missing);
+\set VERBOSITY default
 CREATE INDEX ON t USING killidx (v missing_ops);
 CREATE INDEX ON missing USING killidx (v);
 

@@ -81,7 +81,7 @@ for my $case ([ 'merges', 5, '% 10 <> 0' ], [ 'root collapse', 1, '<> 3' ])
 	$paused->start('VACUUM (INDEX_CLEANUP on) t');
 	wait_until(
 		$db, q{
-		SELECT query LIKE 'VACUUM (%' AND (state = 'idle' OR wait_event = 'BufferPin')
+		SELECT query LIKE 'VACUUM (%' AND (state = 'idle' OR wait_event ~ '^Buffer(Pin|Cleanup)')
 		FROM pg_stat_activity WHERE pid = } . $paused->pid);
 	is("$head\n" . sql($cursor, 'FETCH ALL FROM c; COMMIT'),
 		$expected, 'an index-only cursor returns no vacuumed row');

@@ -76,9 +76,16 @@ sql($old,
 is(stat_of($old, 'i', 'least(dead_entries, retired_entries, free_pages) > 0'),
 	't', 'the old index has marks and free pages');
 
-# Indexes of format 1 must keep their format, and take changes afterwards.
+# Indexes of format 1 must keep their format and marks, and take changes afterwards.
 my $setup = session($old);
 create_tables($setup, 1);
+sql($setup,
+		'SET killidx.reclaim = off; DELETE FROM lists WHERE n % 2 = 0;'
+	  . using('index')
+	  . 'SELECT count(n) FROM lists WHERE k IS NOT NULL;' x 2);
+is(stat_of($setup, 'lists_k', 'dead_entries > 0'), 't', 'an index of format 1 has marks');
+sql($setup, 'CREATE EXTENSION pageinspect');
+my $pages = pages_of($setup, 'i', index_names());
 $setup->quit;
 
 my $shape = stat_of($old, 'i', '*');
@@ -106,6 +113,7 @@ $new->start;
 
 my $db = session($new);
 is(stat_of($db, 'i', '*'), $shape, 'the index was not rebuilt');
+is_deeply(pages_of($db, 'i', index_names()), $pages, 'indexes of both formats kept their pages');
 is_sound($db, 'upgraded');
 
 # The remaining rounds begin by ending this transaction.

@@ -25,6 +25,8 @@ sql($hoarder, 'SELECT pg_advisory_unlock_all()');
 like(($db->attempt($count))[1], qr/injected failure/, 'a later scan does the upkeep');
 
 # A cursor has passed a run of deleted rows, for which it read the visibility map.
+# From version 19 on, the executor has a pin of its own on that map.
+my $map_pins = $node->pg_version->major >= 19 ? 1 : 0;
 sql($node, 'CREATE EXTENSION pg_buffercache');
 for my $kind (qw(index bitmap))
 {
@@ -41,7 +43,7 @@ for my $kind (qw(index bitmap))
 	is( sql(
 			$node, q{
 			SELECT DISTINCT relname, relforknumber FROM pg_buffercache JOIN pg_class USING (relfilenode)
-			WHERE relname LIKE 'queue%' AND pinning_backends > 0}),
+			WHERE relname LIKE 'queue%' AND pinning_backends > (relforknumber = 2)::int * } . $map_pins),
 		'queue|0',
 		"$kind scan: only the executor's heap pages stay pinned");
 	cmp_ok(stat_of($node, 'queue_id', 'entries'), '<', 1500, "$kind scan: it did upkeep");

@@ -79,7 +79,7 @@ wait_until($db, 'SELECT pg_backend_pid() = ANY (pg_blocking_pids(' . $reader->pi
 $vacuum->start('VACUUM (INDEX_CLEANUP on) t');
 wait_until(
 	$db, q{
-	SELECT query LIKE 'VACUUM (%' AND (state = 'idle' OR wait_event = 'BufferPin')
+	SELECT query LIKE 'VACUUM (%' AND (state = 'idle' OR wait_event ~ '^Buffer(Pin|Cleanup)')
 	FROM pg_stat_activity WHERE pid = } . $vacuum->pid);
 sql($db, 'SELECT pg_advisory_unlock(2)');
 is($reader->finish, 2 * 992, 'the join returns no vacuumed row');

@@ -87,7 +87,7 @@ sub pages_of
 	return [
 		split /\n/,
 		sql($db, qq{
-			SELECT name, block, (page_header(page)).lsn, md5(substr(page, 11))
+			SELECT name, block, (page_header(page)).lsn - '0/0', md5(substr(page, 11))
 			FROM unnest('{@{[ join ',', @indexes ]}}'::text[]) name,
 				generate_series(0, pg_relation_size(name) / 8192 - 1) block,
 				get_raw_page(name, block) page
