@@ -363,7 +363,7 @@ check_missed_block(Walk *walk, BlockNumber block)
 						   "it is in use but not in the tree");
 }
 
-/* Only the LSN and the checksum can differ from a new metapage's. */
+/* Only the LSN, the checksum and the unused part can differ from a new one's. */
 static void
 check_metapage(KiTarget *target)
 {
@@ -373,8 +373,8 @@ check_metapage(KiTarget *target)
 
 	ki_copy_block(target, KI_META_BLOCK, &actual);
 	ki_meta_init(expected.data, target->index);
-	if (memcmp(actual.data + start, expected.data + start, BLCKSZ - start) !=
-		0)
+	if (memcmp(actual.data + start, expected.data + start,
+			   ((PageHeader) expected.data)->pd_lower - start) != 0)
 		ki_report_damage(target->index, KI_META_BLOCK, "invalid metapage");
 }
 

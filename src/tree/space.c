@@ -12,7 +12,6 @@
 
 #include "storage/freespace.h"
 #include "storage/indexfsm.h"
-#include "storage/lmgr.h"
 
 #include "base/observer.h"
 #include "base/stop_point.h"
@@ -23,34 +22,23 @@
 #define MAX_PASSED_OVER 8
 
 /*
- * Keeps VACUUM from beginning a pass over the index.  Returns false if one is
- * under way, or if the lock table is full.  It never waits, so the caller may
- * hold pages.
+ * May what is on the page "from" move to that block?  Both are locked
+ * exclusively.  This never waits for VACUUM.
+ *
+ * If we can neither hold VACUUM off nor tell it of the move, it may be running in
+ * a session that loaded an earlier release.  That finds only what moves up.
  */
-bool
-ki_try_hold_off_vacuum(const KiIndex *index)
-{
-	return ki_try_lock_page(index->rel, KI_META_BLOCK, ShareLock);
-}
-
-void
-ki_let_vacuum_in(const KiIndex *index)
-{
-	UnlockPage(index->rel, KI_META_BLOCK, ShareLock);
-}
-
-/* May what is on the locked page "from" move to that block?  Never waits. */
 bool
 ki_permit_move(const KiIndex *index, KiMovePermit *permit, Page from,
 			   BlockNumber to)
 {
 	AssertPageExclusive(from);
-	if (to > ki_page_block(from) || !ki_page_is_leaf(from) ||
-		ki_page_nitems(from) == 0)
+	if (!ki_page_is_leaf(from) || ki_page_nitems(from) == 0)
 		return true;
 	if (!permit->held)
 		permit->held = ki_try_hold_off_vacuum(index);
-	return permit->held;
+	return permit->held || ki_note_move(index, ki_page_block(from), to) ||
+		   to > ki_page_block(from);
 }
 
 void
@@ -59,20 +47,6 @@ ki_end_move(const KiIndex *index, KiMovePermit *permit)
 	if (permit->held)
 		ki_let_vacuum_in(index);
 	permit->held = false;
-}
-
-/* For VACUUM, which holds no page. */
-void
-ki_forbid_moves_down(const KiIndex *index)
-{
-	AssertNoPageLocked();
-	LockPage(index->rel, KI_META_BLOCK, ExclusiveLock);
-}
-
-void
-ki_allow_moves_down(const KiIndex *index)
-{
-	UnlockPage(index->rel, KI_META_BLOCK, ExclusiveLock);
 }
 
 /* Makes sure that this block, and all before it, can be offered once free. */
@@ -118,24 +92,27 @@ reuse_free_page(const KiIndex *index, KiMovePermit *permit, Page from)
 	int npassed = 0;
 	Buffer buffer = InvalidBuffer;
 
-	while (!BufferIsValid(buffer) && npassed < MAX_PASSED_OVER)
+	while (npassed < MAX_PASSED_OVER)
 	{
 		BlockNumber block = GetFreeIndexPage(index->rel);
+		bool in_use;
 
 		if (block == InvalidBlockNumber)
 			break;
 		if (block <= KI_ROOT_BLOCK)
 			continue;
 
-		if (ki_permit_move(index, permit, from, block))
-			buffer = try_lock_block(index, block);
-		if (!BufferIsValid(buffer))
+		buffer = try_lock_block(index, block);
+		in_use =
+			BufferIsValid(buffer) && !ki_page_is_free(BufferGetPage(buffer));
+		if (BufferIsValid(buffer) && !in_use &&
+			ki_permit_move(index, permit, from, block))
+			break;
+
+		if (!in_use)
 			passed_over[npassed++] = block;
-		else if (!ki_page_is_free(BufferGetPage(buffer)))
-		{
-			UnlockReleaseBuffer(buffer);
-			buffer = InvalidBuffer;
-		}
+		ki_release(buffer);
+		buffer = InvalidBuffer;
 	}
 
 	while (npassed > 0)

@@ -6,13 +6,13 @@
  * still holds one:
  *
  * - We go through the blocks in order, up to wherever the end of the file has
- *	 got to, and meanwhile no entry may move to a lower block (tree/space.h).
+ *	 got to, and back to any that entries move to meanwhile (tree/unvisited.c).
  *
  * - We take a cleanup lock on every block, whatever it is now.  A scan keeps
  *	 its pin on the block that it copied TIDs from, even if the entries have
  *	 been removed since, or the page freed.
  *
- * Merging would move entries down, so it comes after the pass.
+ * Merging would make us go back, so it comes after the pass.
  */
 #include "postgres.h"
 
@@ -34,6 +34,7 @@ typedef struct Pass
 	IndexBulkDeleteResult *stats;
 	IndexBulkDeleteCallback callback;
 	void *callback_state;
+	Buffer meta;
 	StringInfoData sparse_leaves; /* an array of KiLink */
 } Pass;
 
@@ -128,7 +129,23 @@ vacuum_block(Pass *pass, Buffer buffer)
 	}
 	else if (ki_page_is_leaf(page))
 		vacuum_leaf(pass, buffer);
+	ki_note_visit(pass->meta, block);
 	UnlockReleaseBuffer(buffer);
+}
+
+/* This takes no rests, or a busy page could keep ahead of us by splitting. */
+static void
+revisit_blocks(Pass *pass)
+{
+	BlockNumber block;
+
+	while ((block = ki_block_to_revisit(pass->meta)) != InvalidBlockNumber)
+	{
+		CHECK_FOR_INTERRUPTS();
+		vacuum_block(pass,
+					 ReadBufferExtended(pass->index->rel, MAIN_FORKNUM, block,
+										RBM_NORMAL, pass->info->strategy));
+	}
 }
 
 static void
@@ -143,6 +160,7 @@ vacuum_blocks(Pass *pass, BlockNumber first, BlockNumber end)
 		ki_stop_point("vacuum-before-block");
 		ki_vacuum_delay_point();
 		vacuum_block(pass, ki_block_run_next(&run));
+		revisit_blocks(pass);
 		if (pass->info->report_progress)
 			pgstat_progress_update_param(PROGRESS_SCAN_BLOCKS_DONE, block);
 	}
@@ -152,18 +170,18 @@ vacuum_blocks(Pass *pass, BlockNumber first, BlockNumber end)
 static void
 vacuum_all_blocks(Pass *pass)
 {
-	BlockNumber block = KI_ROOT_BLOCK;
+	BlockNumber first = KI_ROOT_BLOCK;
 	BlockNumber end;
 
-	ki_forbid_moves_down(pass->index);
-	while (block < (end = RelationGetNumberOfBlocks(pass->index->rel)))
+	pass->meta = ki_begin_pass(pass->index);
+	while (first < (end = RelationGetNumberOfBlocks(pass->index->rel)))
 	{
 		if (pass->info->report_progress)
 			pgstat_progress_update_param(PROGRESS_SCAN_BLOCKS_TOTAL, end);
-		vacuum_blocks(pass, block, end);
-		block = end;
+		vacuum_blocks(pass, first, end);
+		first = ki_first_unvisited(pass->meta);
 	}
-	ki_allow_moves_down(pass->index);
+	ki_end_pass(pass->index, pass->meta);
 	pass->stats->num_pages = end;
 }
 
