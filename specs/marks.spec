@@ -22,8 +22,10 @@ setup           { SET enable_indexscan = off; SET enable_bitmapscan = off;
                   SET killidx.kill_tuples = off; SET killidx.retire = off; }
 step w_unlogged { ALTER TABLE t SET UNLOGGED; }
 step w_delete   { DELETE FROM t WHERE id <= 50; }
-# Waits until nobody, autovacuum included, can see the deleted rows.
-step w_await    { DO $$ DECLARE mine xid := pg_current_xact_id()::xid; BEGIN LOOP COMMIT;
+# Waits until nobody, autovacuum included, can see the deleted rows.  The message
+# makes the commit synchronous, or it would delay the hint bits that the server goes by.
+step w_await    { DO $$ DECLARE mine xid := pg_current_xact_id()::xid; BEGIN
+                  PERFORM pg_logical_emit_message(true, '', ''); LOOP COMMIT;
                       EXIT WHEN NOT EXISTS (SELECT FROM pg_stat_activity WHERE age(backend_xmin) >= age(mine));
                   END LOOP; END $$; }
 step w_insert   { INSERT INTO t VALUES (5, 'new'), (25, 'new'); }

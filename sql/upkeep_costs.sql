@@ -28,12 +28,26 @@ BEGIN
     EXECUTE 'DELETE FROM killidx WHERE ' || condition;
 END
 $$;
+-- Unlike EXPLAIN, this also counts what a scan does as it ends.
+CREATE FUNCTION pg_temp.accesses(name text) RETURNS bigint LANGUAGE sql
+SET enable_seqscan = on AS $$
+    SELECT sum(pg_stat_get_xact_blocks_fetched(oid)) FROM pg_class
+    WHERE relnamespace = pg_my_temp_schema() AND starts_with(relname, name)
+$$;
+CREATE FUNCTION pg_temp.cost(query text, name text, pattern text, OUT rows bigint, OUT buffers bigint)
+LANGUAGE plpgsql AS $$
+BEGIN
+    buffers := -pg_temp.accesses(name);
+    rows := (pg_temp.run(format(query, name), pattern)).rows;
+    buffers := buffers + pg_temp.accesses(name);
+END
+$$;
 CREATE FUNCTION pg_temp.both(query text, pattern text,
                              OUT same boolean, OUT btree bigint, OUT killidx bigint)
 LANGUAGE sql AS $$
     SELECT b.rows = k.rows, b.buffers, k.buffers
-    FROM pg_temp.run(format(query, 'btree'), pattern) b,
-         pg_temp.run(format(query, 'killidx'), pattern) k
+    FROM pg_temp.cost(query, 'btree', pattern) b,
+         pg_temp.cost(query, 'killidx', pattern) k
 $$;
 
 -- Bitmap scans over keys that are unrelated to the table's order.
@@ -80,6 +94,17 @@ SET work_mem = 64;
 SELECT same, killidx <= 3 * btree AS within_bound FROM pg_temp.both(:range, 'Bitmap');
 SELECT entries < 60000 AS made_progress FROM killidx_stats('killidx_k');
 RESET work_mem;
+
+-- Heap pages that a LIMIT or a BitmapAnd leaves unread pay for nothing.
+CALL pg_temp.fill('i % 128', 60000);
+CREATE INDEX ON btree ((i % 97));
+CREATE INDEX ON killidx USING killidx ((i % 97));
+ANALYZE btree, killidx;
+CALL pg_temp.remove('hashint4(i) & 3 = 0');
+SELECT same, killidx <= 3 * btree + 50 AS within_bound
+FROM (VALUES ('SELECT * FROM %I WHERE k = 5 AND i %% 97 = 7', 'BitmapAnd'),
+             ('SELECT * FROM %I WHERE k < (SELECT 40) LIMIT 5', 'Limit.*Bitmap')) v (query, pattern),
+     pg_temp.both(query, pattern);
 
 -- A few deleted rows at the start do not make a LIMIT read the rest of the leaf.
 RESET enable_indexscan;

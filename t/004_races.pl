@@ -242,16 +242,16 @@ for my $kind ('', 'UNLOGGED')
 		CREATE TABLE n (k integer) WITH (fillfactor = 10);
 		INSERT INTO n SELECT i * 7919 % 4000 FROM generate_series(1, 4000) i;
 		CREATE INDEX ni ON n USING killidx (k); DELETE FROM n WHERE k % 2 = 0});
-	pause_at($paused, 'deferred-before-marks', 0, using('bitmap') . $query);
+	pause_at($paused, 'postponed-before-marks', 0, using('bitmap') . $query);
 	$vacuum->start('VACUUM (INDEX_CLEANUP on, TRUNCATE off) n');
 	wait_until(
 		$db, q{
 		SELECT query LIKE 'VACUUM (%' AND (state = 'idle' OR wait_event = 'page')
 		FROM pg_stat_activity WHERE pid = } . $vacuum->pid);
 	sql($db, 'INSERT INTO n SELECT generate_series(0, 3999, 2)');
-	is(resume($paused), 2000, 'deferred marks: the scan sees no new row');
+	is(resume($paused), 2000, 'postponed marks: the scan sees no new row');
 	$vacuum->finish;
-	is(answer($db, 'index', $query), 4000, 'deferred marks: none is on a new row');
+	is(answer($db, 'index', $query), 4000, 'postponed marks: none is on a new row');
 	sql($db, 'DROP TABLE n');
 }
 

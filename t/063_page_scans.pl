@@ -26,10 +26,10 @@ sub uses_page_scan
 	my ($session, $kind, $query, $name) = @_;
 	my (undef, $error) = $session->attempt(
 		using($kind) . qq{LOAD 'killidx'; SET killidx.stop_action = error;
-		SET killidx.stop_at = 'page-run'; $query; RESET killidx.stop_at});
+		SET killidx.stop_at = 'page-group'; $query; RESET killidx.stop_at});
 
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
-	return like($error, qr/injected failure at "page-run"/, "$name uses a page scan");
+	return like($error, qr/injected failure at "page-group"/, "$name uses a page scan");
 }
 
 my %query_for = (
@@ -52,7 +52,7 @@ for my $kind (sort keys %query_for)
 		my $expected = answer($reader, 'seq', $query_for{$kind});
 
 		sql($reader, using($kind));
-		pause_at($reader, 'page-run', 3, $query_for{$kind});
+		pause_at($reader, 'page-group', 3, $query_for{$kind});
 		sql($db, $changes{$change});
 		sql($db, 'VACUUM (INDEX_CLEANUP off) t');
 		is(resume($reader), $expected, "$kind scan: $change, pruning and VACUUM during a run");
@@ -68,7 +68,7 @@ for my $kind (sort keys %query_for)
 	my $expected = answer($reader, 'seq', $query_for{index});
 
 	sql($reader, using('index'));
-	pause_at($reader, 'page-run', 2, $query_for{index});
+	pause_at($reader, 'page-group', 2, $query_for{index});
 	sql($db, 'VACUUM (INDEX_CLEANUP on) t');
 	sql($db, 'INSERT INTO t SELECT i, 0 FROM generate_series(1, 3000) i');
 	is(resume($reader), $expected, 'TIDs that are used again during a run');

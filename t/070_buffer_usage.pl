@@ -63,6 +63,6 @@ $db = session($node);
 my $scan = 'SELECT v FROM t ORDER BY k';
 is(counts_after($db, $scan, 't'),
 	'1 2 3 4 5', 'the heap pages of a page scan');
-reaches($db, $scan, 'page-run');
+reaches($db, $scan, 'page-group');
 
 done_testing();

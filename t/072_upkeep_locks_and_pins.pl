@@ -17,7 +17,7 @@ sql(
 	INSERT INTO scattered SELECT i * 7919 % 4000 FROM generate_series(1, 4000) i;
 	CREATE INDEX ON scattered USING killidx (k);
 	DELETE FROM scattered WHERE k % 10 > 0;
-	SET killidx.stop_action = error; SET killidx.stop_at = 'deferred-before-marks'});
+	SET killidx.stop_action = error; SET killidx.stop_at = 'postponed-before-marks'});
 like(($hoarder->attempt('SELECT count(pg_advisory_lock(n)) FROM generate_series(1, 1000000) n'))[1],
 	qr/out of shared memory/, 'the lock table is full');
 is(answer($db, 'bitmap', $count), 400, 'a bitmap scan does without its lock');

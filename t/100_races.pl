@@ -22,7 +22,7 @@ my $counts = $lab->counts;
 
 # What the load must have produced, or else it has not tested what it should.
 my @expected = qw(compare standby_compare parallel page_scans standby_page_scans
-  deferred_passes wal_split wal_merge wal_summary wal_borrowed retired reused
+  postponed_checks wal_split wal_merge wal_summary wal_borrowed retired reused
   cleaner_passes cleaner_vacuums switches_to_btree switches_to_killidx
   assisted_upserts);
 
@@ -66,11 +66,11 @@ sub count_records
 
 sub read_counters
 {
-	@$counts{qw(parallel deferred_passes retired removed reused cleaner_passes cleaner_vacuums)} =
+	@$counts{qw(parallel postponed_checks retired removed reused cleaner_passes cleaner_vacuums)} =
 	  split /\|/, sql(
 		$primary, q{
 		SELECT pg_sequence_last_value('parallel_scans'),
-			   pg_sequence_last_value('deferred_passes'), sum(entries_retired),
+			   pg_sequence_last_value('postponed_checks'), sum(entries_retired),
 			   sum(entries_removed), sum(pages_reused), sum(passes), sum(vacuums)
 		FROM killidx_activity});
 	$counts->{assisted_upserts} = sql($primary, "SELECT pg_sequence_last_value('assisted_upserts')");

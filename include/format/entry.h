@@ -177,54 +177,6 @@ ki_plain_entry(Page page, ItemIdData id)
 	return tuple;
 }
 
-/*
- * The entries of a leaf mostly have one length.  A loop that has found one with
- * ki_plain_entry can take its shape, and make the same checks on the others in
- * half the instructions.
- */
-typedef struct KiShape
-{
-	uint32 id_bits; /* of the line pointer, leaving out the position */
-	uint32 lowest;	/* the lowest position allowed */
-	uint32 span;	/* from there to the highest */
-	int length;
-} KiShape;
-
-/* A line pointer's state and length, and any misalignment of its position. */
-static inline uint32
-ki_shape_bits(ItemIdData id)
-{
-	return ki_id_bits(id) &
-		   ki_id_bits((ItemIdData){MAXIMUM_ALIGNOF - 1, 0x3, 0x7FFF});
-}
-
-/* The shape of the item at an offset.  Nothing has it if that is not plain. */
-static inline KiShape
-ki_shape_at(Page page, OffsetNumber offset)
-{
-	ItemIdData id = ((PageHeader) page)->pd_linp[offset - 1];
-	uint32 upper = ((PageHeader) page)->pd_upper;
-
-	if (ki_plain_entry(page, id) == NULL)
-		return (KiShape){PG_UINT32_MAX};
-	return (KiShape){ki_shape_bits(id), upper,
-					 KI_TAIL_OFFSET - id.lp_len - upper, id.lp_len};
-}
-
-/* Like ki_plain_entry, but also returns NULL for an entry of another shape. */
-static inline IndexTuple
-ki_shaped_entry(Page page, ItemIdData id, KiShape shape)
-{
-	IndexTuple tuple = (IndexTuple) ((char *) page + id.lp_off);
-
-	if (ki_shape_bits(id) != shape.id_bits ||
-		id.lp_off - shape.lowest > shape.span ||
-		ki_tuple_size(tuple) != shape.length ||
-		!ki_tid_is_plain(&tuple->t_tid))
-		return NULL;
-	return tuple;
-}
-
 static inline int
 ki_entry_ntids(KiItem entry)
 {

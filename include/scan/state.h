@@ -59,9 +59,9 @@ typedef struct KiBatch
 	/* The items are in the order of reading. */
 	bool backward;
 	int count;
-	int current;	/* last handed out */
-	int checkpoint; /* items before this one need no more than handing out */
-	int run_end; /* items before this one are in the page run: see page_run.h */
+	int current;	   /* last handed out */
+	int fast_path_end; /* items before it need only be handed out */
+	int group_end; /* items before it are in the page group: see page_group.h */
 	int capacity;
 	KiBatchItem *items;
 
@@ -82,20 +82,29 @@ typedef struct KiBatch
 	KiCursor cursor;
 } KiBatch;
 
+/* What is to be done to a leaf before its batch is handed out. */
+typedef enum KiLeafWork
+{
+	KI_WORK_NONE,
+	KI_WORK_TIDY, /* kill or remove what is marked already */
+	KI_WORK_CHECK /* ask the heap about the whole batch too */
+} KiLeafWork;
+
 /* What a scan keeps for the sake of upkeep: see upkeep.c. */
 typedef struct KiUpkeep
 {
 	bool allowed;	   /* may this scan change the index at all? */
 	bool is_planner;   /* it is the planner's look at a column's extremes */
 	bool checks_ahead; /* most rows of the last batch were deleted */
+	KiLeafWork work;   /* planned for the leaf just read */
 	int sample_at;	   /* the next item to sample */
 	int sample_interval;
 	BlockNumber nearly_empty_leaf; /* the last such that it read, or zero */
 
 	/* For bitmap scans */
-	int batches_unchecked;	/* since a sample last found a deleted row */
-	BlockNumber paid_up_to; /* heap blocks below it have earned credit */
-	bool defers;			/* batches go to deferred.c; VACUUM is held off */
+	int batches_unchecked; /* since a sample last found a deleted row */
+	List *postponed;	   /* checks that the budget did not cover */
+	int64 bitmap_done_at;  /* the count of accesses from which they are paid */
 } KiUpkeep;
 
 typedef struct KiScan
@@ -113,6 +122,7 @@ typedef struct KiScan
 
 	/* These are set at the first fetch after each restart. */
 	bool has_started;
+	Relation heap; /* NULL if the caller gave none */
 	bool is_bitmap;
 	bool keeps_pin;
 	bool distrusts_map; /* it is an index-only scan that began on a standby */
@@ -145,13 +155,6 @@ static inline BlockNumber
 ki_item_block(const KiBatch *batch, int item)
 {
 	return ItemPointerGetBlockNumberNoCheck(&batch->items[item].tid);
-}
-
-static inline void
-ki_flag_candidate(KiBatch *batch, int item)
-{
-	batch->items[item].offset |= KI_ITEM_CANDIDATE;
-	batch->has_candidates = true;
 }
 
 #endif /* KILLIDX_SCAN_STATE_H */

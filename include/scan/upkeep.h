@@ -1,26 +1,37 @@
 /*
  * upkeep.h
- *	  Decides what a scan does for the sake of later scans, and pays for it.
+ *	  What the files that read tell upkeep, so that it can do its work.
+ *
+ * They decide nothing about upkeep, and include none of its other headers.
  */
 #ifndef KILLIDX_SCAN_UPKEEP_H
 #define KILLIDX_SCAN_UPKEEP_H
 
-#include "scan/state.h"
+#include "scan/page_group.h"
 
-/* What is to be done to a leaf before its batch is handed out. */
-typedef enum KiLeafWork
-{
-	KI_WORK_NONE,
-	KI_WORK_TIDY, /* kill or remove what is marked already */
-	KI_WORK_CHECK /* ask the heap about the whole batch too */
-} KiLeafWork;
-
+/* The scan's life */
 extern void ki_upkeep_begin(KiScan *scan);
 extern void ki_upkeep_start(KiScan *scan);
-extern KiLeafWork ki_plan_upkeep(KiScan *scan, Page leaf);
-extern void ki_upkeep_ahead(KiScan *scan, KiLeafWork work);
+extern void ki_upkeep_pause(KiScan *scan);
+
+/* Each batch's */
+extern void ki_upkeep_plan(KiScan *scan, Page leaf);
+extern void ki_upkeep_ahead(KiScan *scan);
 extern void ki_upkeep_behind(KiScan *scan, bool scan_is_ending);
-extern bool ki_wants_removal(KiScan *scan, Page page);
-extern bool ki_upkeep_is_safe(const KiScan *scan);
+
+/* The rows that have been fetched (upkeep_sample.c) */
+extern void ki_upkeep_note_row(KiScan *scan);
+extern void ki_upkeep_note_group(KiScan *scan, const KiPageGroup *group);
+
+/* Summaries */
+extern bool ki_upkeep_wants_leaves(KiScan *scan, Page page);
+extern void ki_upkeep_note_skip(KiScan *scan, Page page);
+
+/* Unless its row is dead, no item before this one needs ki_upkeep_note_row. */
+static inline int
+ki_upkeep_next_sample(const KiScan *scan)
+{
+	return scan->upkeep.sample_at;
+}
 
 #endif /* KILLIDX_SCAN_UPKEEP_H */

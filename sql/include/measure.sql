@@ -50,6 +50,8 @@ CREATE PROCEDURE pg_temp.await_horizon() LANGUAGE plpgsql AS $$
 DECLARE
     mine xid := pg_current_xact_id()::xid;
 BEGIN
+    -- Without WAL the commit would be asynchronous, and so delay hint bits.
+    PERFORM pg_logical_emit_message(true, '', '');
     LOOP
         COMMIT;
         EXIT WHEN NOT EXISTS (SELECT FROM pg_stat_activity

@@ -4,7 +4,7 @@
  *
  * For each row, the server's own code calls the index, locks the heap page,
  * tests visibility and unlocks the page again.  The functions here replace the
- * node's ExecProcNode, and hand out the rows of a page run (scan/page_run.h)
+ * node's ExecProcNode, and hand out the rows of a page group (scan/page_group.h)
  * under the pin alone.  The filter, the projection, the scan slot and all the
  * counters are the node's own, so nothing above it can tell the difference.
  *
@@ -19,14 +19,14 @@
 
 #include "exec/columns.h"
 #include "exec/page_scan.h"
-#include "scan/page_run.h"
+#include "scan/page_group.h"
 
 typedef struct KiPageScan
 {
 	ExecProcNodeMtd server_exec; /* the function that we have replaced */
 	KiFixedColumns fixed; /* the index's columns, or else the node's targets */
 	HeapTupleData tuple;  /* in the scan slot */
-	KiPageRun run;
+	KiPageGroup group;
 } KiPageScan;
 
 /* A cursor that is moving backward, or has just done so, is the server's. */
@@ -36,17 +36,17 @@ is_for_server(const PlanState *node, const KiScan *scan)
 	const KiBatch *batch = scan->batch;
 
 	return !ScanDirectionIsForward(node->state->es_direction) ||
-		   (batch->backward != scan->page_scan->run.backward &&
+		   (batch->backward != scan->page_scan->group.backward &&
 			batch->count > 0);
 }
 
 /* Moves on by one item, and returns its number in the batch, or -1 at the end. */
 static pg_attribute_always_inline int
-next_item(KiScan *scan, KiPageRun *run)
+next_item(KiScan *scan, KiPageGroup *group)
 {
 	CHECK_FOR_INTERRUPTS();
-	if (unlikely(scan->batch->current + 1 >= scan->batch->run_end) &&
-		!ki_next_page_run(scan, run))
+	if (unlikely(scan->batch->current + 1 >= scan->batch->group_end) &&
+		!ki_next_page_group(scan, group))
 		return -1;
 	pgstat_count_index_tuples(scan->desc->indexRelation, 1);
 	return ++scan->batch->current;
@@ -85,14 +85,14 @@ static pg_attribute_always_inline void
 store_heap_row(KiPageScan *state, const KiBatchItem *item,
 			   OffsetNumber version, TupleTableSlot *slot)
 {
-	Page page = BufferGetPage(state->run.buffer);
+	Page page = BufferGetPage(state->group.buffer);
 	ItemId id = PageGetItemId(page, version);
 
 	state->tuple.t_data = (HeapTupleHeader) PageGetItem(page, id);
 	state->tuple.t_len = ItemIdGetLength(id);
 	state->tuple.t_self.ip_blkid = item->tid.ip_blkid;
 	state->tuple.t_self.ip_posid = version;
-	ExecStoreBufferHeapTuple(&state->tuple, slot, state->run.buffer);
+	ExecStoreBufferHeapTuple(&state->tuple, slot, state->group.buffer);
 }
 
 static pg_attribute_always_inline TupleTableSlot *
@@ -121,9 +121,10 @@ exec_index_scan(PlanState *plan)
 	if (unlikely(is_for_server(plan, scan)))
 		return state->server_exec(plan);
 
-	while ((item = next_item(scan, &state->run)) >= 0)
+	while ((item = next_item(scan, &state->group)) >= 0)
 	{
-		OffsetNumber version = state->run.versions[item - state->run.first];
+		OffsetNumber version =
+			state->group.versions[item - state->group.first];
 
 		if (unlikely(!ki_is_visible_version(version)))
 			continue;
@@ -140,15 +141,15 @@ exec_index_scan(PlanState *plan)
 static pg_attribute_always_inline bool
 entry_is_visible(IndexOnlyScanState *node, KiScan *scan, int item)
 {
-	const KiPageRun *run = &scan->page_scan->run;
+	const KiPageGroup *group = &scan->page_scan->group;
 	OffsetNumber version;
 
 	scan->desc->xs_heaptid = scan->batch->items[item].tid;
-	if (likely(!BufferIsValid(run->buffer)))
+	if (likely(!BufferIsValid(group->buffer)))
 		return true;
 
 	InstrCountTuples2(node, 1);
-	version = run->versions[item - run->first];
+	version = group->versions[item - group->first];
 	if (!ki_is_visible_version(version))
 		return false;
 	pgstat_count_heap_fetch(scan->desc->indexRelation);
@@ -185,7 +186,7 @@ exec_index_only_scan(PlanState *plan)
 	if (unlikely(is_for_server(plan, scan)))
 		return scan->page_scan->server_exec(plan);
 
-	while ((item = next_item(scan, &scan->page_scan->run)) >= 0)
+	while ((item = next_item(scan, &scan->page_scan->group)) >= 0)
 	{
 		if (!entry_is_visible(node, scan, item))
 			continue;
@@ -195,6 +196,18 @@ exec_index_only_scan(PlanState *plan)
 											   slot;
 	}
 	return end_of_scan(&node->ss, scan);
+}
+
+/*
+ * Unlike ExecSetExecProcNode, this keeps a wrapper that EXPLAIN or an extension
+ * has put on ExecProcNode.  The wrapper then calls either us or the server's code.
+ */
+static void
+replace_function(PlanState *node, ExecProcNodeMtd function)
+{
+	if (node->ExecProcNode == node->ExecProcNodeReal)
+		node->ExecProcNode = function;
+	node->ExecProcNodeReal = function;
 }
 
 /*
@@ -209,27 +222,28 @@ ki_begin_page_scan(ScanState *node, IndexScanDesc desc)
 		MemoryContextAllocZero(scan->context, sizeof(KiPageScan));
 	Plan *plan = node->ps.plan;
 
-	Assert(scan->page_scan == NULL && scan->batch->run_end == 0);
+	Assert(scan->page_scan == NULL && scan->batch->group_end == 0);
 	scan->page_scan = state;
 	state->server_exec = node->ps.ExecProcNodeReal;
 	state->tuple.t_tableOid = RelationGetRelid(desc->heapRelation);
 
 	if (IsA(node, IndexOnlyScanState))
 	{
-		state->run.backward = ScanDirectionIsBackward(
+		state->group.backward = ScanDirectionIsBackward(
 			castNode(IndexOnlyScan, plan)->indexorderdir);
-		state->run.map_buffer = &((IndexOnlyScanState *) node)->ioss_VMBuffer;
+		state->group.map_buffer =
+			&((IndexOnlyScanState *) node)->ioss_VMBuffer;
 		ki_locate_all_columns(&state->fixed, desc->xs_itupdesc);
-		ExecSetExecProcNode(&node->ps, exec_index_only_scan);
+		replace_function(&node->ps, exec_index_only_scan);
 	}
 	else
 	{
-		state->run.backward =
+		state->group.backward =
 			ScanDirectionIsBackward(castNode(IndexScan, plan)->indexorderdir);
 		if (node->ps.ps_ProjInfo != NULL)
 			ki_locate_targets(&state->fixed,
 							  RelationGetDescr(desc->heapRelation),
 							  plan->targetlist);
-		ExecSetExecProcNode(&node->ps, exec_index_scan);
+		replace_function(&node->ps, exec_index_scan);
 	}
 }

@@ -2,10 +2,9 @@
  * run_hook.c
  *	  Finds the plan node of a scan that has proved long, and makes it a page scan.
  *
- * The server does not tell an index which node it is scanning for.  So a hook on
- * ExecutorRun notes which query is running, and we search that one's plan.  The
- * library is loaded by the time that a plan on a killidx is run, so this needs no
- * preloading.  A scan that stays short never comes here.
+ * A hook on ExecutorRun notes which query is running, and we search that one's
+ * plan.  The library is loaded by the time that a plan on a killidx is run, so
+ * this needs no preloading.  A scan that stays short never comes here.
  */
 #include "postgres.h"
 
@@ -14,66 +13,21 @@
 #include "executor/nodeIndexonlyscan.h"
 #include "executor/nodeIndexscan.h"
 #include "jit/jit.h"
-#include "nodes/nodeFuncs.h"
 
 #include "base/settings.h"
 #include "compat/executor.h"
 #include "exec/page_scan.h"
 #include "exec/run_hook.h"
+#include "exec/scan_nodes.h"
 #include "scan/scan.h"
-
-/* One call of ExecutorRun. */
-typedef struct Run
-{
-	QueryDesc *query;
-	List *scan_nodes; /* its index scans; NIL until one has proved long */
-	int last_found;	  /* in that list */
-} Run;
 
 static bool page_scans = true;
 static int64 page_scans_begun = 0;
 
-static Run *current_run = NULL;
+static QueryDesc *running_query = NULL;
 static ExecutorRun_hook_type next_run_hook;
 
 PG_FUNCTION_INFO_V1(killidx_internal_page_scans);
-
-static bool
-collect_scan_nodes(PlanState *node, void *run)
-{
-	if (IsA(node, IndexScanState) || IsA(node, IndexOnlyScanState))
-		((Run *) run)->scan_nodes = lappend(((Run *) run)->scan_nodes, node);
-	return planstate_tree_walker(node, collect_scan_nodes, run);
-}
-
-static IndexScanDesc
-descriptor_of(const ScanState *node)
-{
-	if (IsA(node, IndexScanState))
-		return ((const IndexScanState *) node)->iss_ScanDesc;
-	return ((const IndexOnlyScanState *) node)->ioss_ScanDesc;
-}
-
-/*
- * Returns NULL if the scan belongs to no node of the plan, as with an exclusion
- * constraint's, or one that EvalPlanQual runs.  Partitions are scanned in turn,
- * so the search begins where the last one ended.
- */
-static ScanState *
-find_node(Run *run, IndexScanDesc desc)
-{
-	if (run->scan_nodes == NIL)
-		collect_scan_nodes(run->query->planstate, run);
-	for (int i = 0; i < list_length(run->scan_nodes); i++)
-	{
-		ScanState *node = list_nth(run->scan_nodes, run->last_found);
-
-		if (descriptor_of(node) == desc)
-			return node;
-		run->last_found = (run->last_found + 1) % list_length(run->scan_nodes);
-	}
-	return NULL;
-}
 
 /* Sets up a node of the same kind and table, which is never run. */
 static PlanState *
@@ -133,11 +87,12 @@ offer_page_scan(IndexScanDesc desc)
 	MemoryContext caller;
 	ScanState *node;
 
-	if (!page_scans || current_run == NULL || !can_serve(desc))
+	if (!page_scans || running_query == NULL || !can_serve(desc))
 		return;
 
-	caller = MemoryContextSwitchTo(current_run->query->estate->es_query_cxt);
-	node = find_node(current_run, desc);
+	caller = MemoryContextSwitchTo(running_query->estate->es_query_cxt);
+	node = (ScanState *)
+		ki_find_scan_node(ki_list_scan_nodes(running_query->planstate), desc);
 	if (node != NULL && node->ps.ExecProcNodeReal == server_function(node))
 	{
 		ki_begin_page_scan(node, desc);
@@ -149,10 +104,9 @@ offer_page_scan(IndexScanDesc desc)
 static void
 run_executor(KI_RUN_PARAMS)
 {
-	Run *outer = current_run;
-	Run run = {query, NIL, 0};
+	QueryDesc *outer = running_query;
 
-	current_run = &run;
+	running_query = query;
 	PG_TRY();
 	{
 		if (next_run_hook != NULL)
@@ -162,7 +116,7 @@ run_executor(KI_RUN_PARAMS)
 	}
 	PG_FINALLY();
 	{
-		current_run = outer;
+		running_query = outer;
 	}
 	PG_END_TRY();
 }

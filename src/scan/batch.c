@@ -8,7 +8,6 @@
 #include "miscadmin.h"
 #include "utils/snapmgr.h"
 
-#include "base/observer.h"
 #include "format/meta.h"
 #include "scan/batch.h"
 #include "scan/parallel.h"
@@ -45,7 +44,7 @@ void
 ki_batch_empty(KiBatch *batch)
 {
 	unpin(batch);
-	batch->count = batch->checkpoint = batch->run_end = 0;
+	batch->count = batch->fast_path_end = batch->group_end = 0;
 	batch->current = -1;
 	batch->has_candidates = batch->sample_hit = false;
 }
@@ -93,7 +92,7 @@ start_search(KiScan *scan)
 		scan->batch_limit = KI_FIRST_BATCH_LIMIT;
 	if (!scan->is_bitmap)
 	{
-		scan->tidier.heap = desc->heapRelation;
+		scan->heap = desc->heapRelation;
 		scan->keeps_pin = desc->xs_want_itup || !is_mvcc;
 		scan->distrusts_map = desc->xs_want_itup && is_mvcc &&
 							  desc->heapRelation != NULL &&
@@ -126,7 +125,7 @@ flag_doubtful_items(KiScan *scan)
 
 	for (int i = 0; i < batch->count; i++)
 	{
-		if (!VM_ALL_VISIBLE(scan->tidier.heap, ki_item_block(batch, i),
+		if (!VM_ALL_VISIBLE(scan->heap, ki_item_block(batch, i),
 							&scan->map_buffer))
 			batch->items[i].offset |= KI_ITEM_CHECK_HEAP;
 	}
@@ -137,25 +136,16 @@ static void
 leave_leaf(KiScan *scan, Buffer buffer)
 {
 	KiBatch *batch = scan->batch;
-	Relation rel = scan->index->rel;
-	KiLeafWork work = ki_plan_upkeep(scan, BufferGetPage(buffer));
 
+	ki_upkeep_plan(scan, BufferGetPage(buffer));
 	if (scan->distrusts_map)
 		flag_doubtful_items(scan);
 	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
 	batch->pin = buffer;
-	if (batch->count > 0)
-		ki_last_leaf_read =
-			(KiLeafId){rel->rd_index->indrelid, RelationGetRelid(rel),
-					   batch->leaf.block};
 
-	if (work != KI_WORK_NONE)
-		ki_upkeep_ahead(scan, work);
+	ki_upkeep_ahead(scan);
 	if (!scan->keeps_pin || batch->count == 0)
 		unpin(batch);
-	if (scan->tidier.follow_up.kind != KI_FOLLOW_UP_NONE &&
-		ki_upkeep_is_safe(scan))
-		ki_tidy_follow_up(&scan->tidier);
 }
 
 /* Returns false if there are no more leaves.  The batch may stay empty. */
@@ -203,9 +193,6 @@ ki_fill_batch(KiScan *scan, bool backward)
 				Min(scan->batch_limit * BATCH_GROWTH, KI_MAX_LEAF_TIDS);
 	}
 
-	/* A bitmap scan does not return to the executor until it has read all. */
-	if (BufferIsValid(scan->tidier.map_buffer) && !scan->is_bitmap)
-		ki_tidier_unpin(&scan->tidier);
 	if (batch->count > 0)
 		return true;
 	ki_cursor_reset(&batch->cursor);
@@ -232,8 +219,6 @@ static void
 put_batch_away(KiScan *scan)
 {
 	ki_upkeep_behind(scan, false);
-	scan->upkeep.sample_at =
-		Max(scan->upkeep.sample_at - scan->batch->count, 0);
 	if (scan->has_saved && !scan->saved_is_aside)
 	{
 		if (scan->saved_batch == NULL)
@@ -252,6 +237,7 @@ bool
 ki_next_batch(KiScan *scan, bool backward)
 {
 	const KiBatch *old = scan->batch;
+	bool found;
 	bool turning = old->count > 0 && backward != old->backward;
 
 	if (old->count >= KI_FIRST_BATCH_LIMIT)
@@ -269,5 +255,7 @@ ki_next_batch(KiScan *scan, bool backward)
 		cursor->position.tid += !backward;
 		scan->steps = 0;
 	}
-	return ki_fill_batch(scan, backward);
+	found = ki_fill_batch(scan, backward);
+	ki_upkeep_pause(scan);
+	return found;
 }

@@ -149,7 +149,7 @@ ki_prefetch(KiScan *scan, int item)
 {
 	const KiBatch *batch = scan->batch;
 	KiPrefetcher *prefetcher = &scan->prefetcher;
-	Relation heap = scan->tidier.heap;
+	Relation heap = scan->heap;
 	int next = item + 1;
 
 	if (heap == NULL || heap->rd_rel->relpages < MIN_HEAP_BLOCKS ||

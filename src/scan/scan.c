@@ -1,12 +1,16 @@
 /*
  * scan.c
  *	  The access method's callbacks for scans.
+ *
+ * A long scan does not stay in ki_get_tuple.  Once it has used up a batch, or has
+ * often been restarted, ki_long_scan_hook offers it to exec/page_scan.c, which
+ * takes over its plan node and reads the batches through page_group.c.  The other
+ * callbacks are still called, and so may ki_get_tuple be again.
  */
 #include "postgres.h"
 
 #include "format/meta.h"
 #include "scan/batch.h"
-#include "scan/sample.h"
 #include "scan/scan.h"
 #include "scan/upkeep.h"
 #include "scan/walk.h"
@@ -38,7 +42,6 @@ ki_begin_scan(Relation rel, int nkeys, int norderbys)
 	scan->batch = ki_batch_init(&scan->first_batch, scan->context);
 	ki_cache_init(&scan->cache, scan->index);
 	ki_conditions_init(&scan->conditions, scan->index, nkeys);
-	ki_tidier_init(&scan->tidier, scan->index, NULL);
 	ki_upkeep_begin(scan);
 
 	desc->opaque = scan;
@@ -118,7 +121,7 @@ step(KiScan *scan, bool backward)
 		next = 0;
 	}
 	scan->batch->current = next;
-	scan->batch->run_end = 0;
+	scan->batch->group_end = 0;
 	return true;
 }
 
@@ -139,24 +142,23 @@ current_item_is_valid(KiScan *scan)
 	const KiBatchItem *item = &scan->batch->items[scan->batch->current];
 
 	return !(item->offset & KI_ITEM_CHECK_HEAP) ||
-		   ki_row_is_visible(scan->tidier.heap, item->tid,
-							 scan->desc->xs_snapshot);
+		   ki_row_is_visible(scan->heap, item->tid, scan->desc->xs_snapshot);
 }
 
 /* Sets how far ki_get_tuple can hand out items with no sampling or prefetching. */
 static void
-set_checkpoint(KiScan *scan)
+set_fast_path_end(KiScan *scan)
 {
 	KiBatch *batch = scan->batch;
-	int checkpoint = Min(batch->count, scan->upkeep.sample_at + 1);
+	int fast_path_end = Min(batch->count, ki_upkeep_next_sample(scan) + 1);
 
 	if (batch->tuples != NULL)
-		batch->checkpoint = scan->distrusts_map ? 0 : checkpoint;
+		batch->fast_path_end = scan->distrusts_map ? 0 : fast_path_end;
 	else if (scan->is_long && ki_prefetch(scan, batch->current))
-		batch->checkpoint =
-			Min(checkpoint, batch->current + KI_PREFETCH_STRIDE);
+		batch->fast_path_end =
+			Min(fast_path_end, batch->current + KI_PREFETCH_STRIDE);
 	else
-		batch->checkpoint = checkpoint;
+		batch->fast_path_end = fast_path_end;
 }
 
 static pg_noinline bool
@@ -165,7 +167,7 @@ get_tuple_slowly(KiScan *scan, bool backward)
 	KiBatch *batch = scan->batch;
 
 	if (batch->current >= 0)
-		ki_note_prior_item(scan);
+		ki_upkeep_note_row(scan);
 	do
 	{
 		if (!step(scan, backward))
@@ -173,7 +175,7 @@ get_tuple_slowly(KiScan *scan, bool backward)
 	} while (!current_item_is_valid(scan));
 
 	batch = scan->batch;
-	set_checkpoint(scan);
+	set_fast_path_end(scan);
 	return hand_out(scan->desc, batch, batch->current);
 }
 
@@ -184,7 +186,7 @@ ki_get_tuple(IndexScanDesc desc, ScanDirection direction)
 	KiBatch *batch = scan->batch;
 	bool backward = ScanDirectionIsBackward(direction);
 
-	if (likely(batch->current + 1 < batch->checkpoint &&
+	if (likely(batch->current + 1 < batch->fast_path_end &&
 			   backward == batch->backward && !desc->kill_prior_tuple))
 		return hand_out(desc, batch, ++batch->current);
 	return get_tuple_slowly(scan, backward);
@@ -219,7 +221,7 @@ ki_restore_position(IndexScanDesc desc)
 		scan->steps = 0;
 	}
 	scan->batch->current = scan->saved_item;
-	scan->batch->run_end = 0;
+	scan->batch->group_end = 0;
 }
 
 KiScanCounts

@@ -8,19 +8,22 @@
  *
  * Normally a batch is marked behind the executor, for the rows that it found to
  * be deleted.  In a run of deleted rows we check ahead of it, which spares it
- * the fetches.  A bitmap scan can only check ahead; where its rows are scattered,
- * it does that for many leaves at once (deferred.c).
+ * the fetches.
+ *
+ * upkeep_sample.c finds out which rows are worth checking, upkeep_mark.c has them
+ * marked, and upkeep_bitmap.c decides which of a bitmap scan's checks are left to
+ * upkeep_postponed.c.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
 
 #include "base/settings.h"
-#include "scan/mark_batch.h"
-#include "scan/sample.h"
 #include "scan/upkeep.h"
+#include "scan/upkeep_bitmap.h"
+#include "scan/upkeep_mark.h"
+#include "scan/upkeep_sample.h"
 #include "tree/merge.h"
-#include "tree/space.h"
 
 /* What a scan starts with, so that even the shortest gets something done. */
 #define FIRST_CREDIT 24
@@ -28,14 +31,14 @@
 /* A leaf that the scan walks through earns about enough to merge it away. */
 #define CREDIT_PER_LEAF 12
 
-/* One on which it only looks something up earns what the descent cost. */
+/*
+ * One on which it only looks something up earns what the descent cost.  So does
+ * any leaf of a bitmap scan, which may be all that the statement reads.
+ */
 #define CREDIT_PER_LOOKUP 2
 
 /* Fewer deleted rows in a batch than this do not make a run. */
 #define MIN_RUN_HITS 8
-
-/* A bitmap scan checks this many heap pages at once, however scattered. */
-#define FEW_HEAP_PAGES 16
 
 #define NEARLY_EMPTY (KI_PAGE_CAPACITY / 5)
 
@@ -57,6 +60,7 @@ snapshot_allows_upkeep(Snapshot snapshot)
 void
 ki_upkeep_begin(KiScan *scan)
 {
+	ki_tidier_init(&scan->tidier, scan->index, NULL);
 	scan->tidier.budget = (KiBudget){FIRST_CREDIT};
 }
 
@@ -66,6 +70,7 @@ ki_upkeep_start(KiScan *scan)
 {
 	Snapshot snapshot = scan->snap.snapshot;
 
+	scan->tidier.heap = scan->heap;
 	scan->upkeep.allowed = scan->tidier.heap != NULL &&
 						   !ki_scan_is_on_standby(scan->desc) &&
 						   snapshot_allows_upkeep(snapshot);
@@ -74,13 +79,23 @@ ki_upkeep_start(KiScan *scan)
 	ki_restart_sampling(scan);
 }
 
+/* The scan returns to the executor, and so must hold no pin for upkeep. */
+void
+ki_upkeep_pause(KiScan *scan)
+{
+	if (BufferIsValid(scan->tidier.map_buffer))
+		ki_tidier_unpin(&scan->tidier);
+	if (scan->upkeep.postponed != NIL)
+		ki_begin_bitmap_credit(scan);
+}
+
 /*
  * False where upkeep could make the statement fail.  A scan can be ended inside
  * a failed transaction, and a query over many temporary tables can have pinned
  * nearly all the local buffers.
  */
-bool
-ki_upkeep_is_safe(const KiScan *scan)
+static bool
+is_safe(const KiScan *scan)
 {
 	return IsTransactionState() &&
 		   ki_can_pin_buffers(scan->index->rel, MAX_PINS);
@@ -91,65 +106,29 @@ ki_upkeep_is_safe(const KiScan *scan)
  * could skip them, because it can now remove them.
  */
 bool
-ki_wants_removal(KiScan *scan, Page page)
+ki_upkeep_wants_leaves(KiScan *scan, Page page)
 {
 	return scan->upkeep.allowed && !scan->upkeep.is_planner &&
 		   ki_horizon_is_removable(&scan->tidier, page);
 }
 
-/* The heap pages that the executor reads in order to fetch the first items. */
-static int
-count_heap_visits(const KiBatch *batch, int count)
+/* The scan has skipped some children of this locked page. */
+void
+ki_upkeep_note_skip(KiScan *scan, Page page)
 {
-	int visits = count > 0;
-
-	for (int i = 1; i < count; i++)
-		visits += ki_item_block(batch, i) != ki_item_block(batch, i - 1);
-	return visits;
-}
-
-/*
- * A bitmap scan reads each heap page once, however many leaves point into it.
- * So only blocks beyond all those counted before earn credit.  Returns whether
- * the batch is near enough to heap order to be checked on its own.
- */
-static bool
-pay_for_bitmap_check(KiScan *scan)
-{
-	KiBatch *batch = scan->batch;
-	KiBudget *budget = &scan->tidier.budget;
-	int visits = count_heap_visits(batch, batch->count);
-	int new_blocks = 0;
-
-	for (int i = 0; i < batch->count; i++)
-	{
-		if (ki_item_block(batch, i) >= scan->upkeep.paid_up_to)
-		{
-			scan->upkeep.paid_up_to = ki_item_block(batch, i) + 1;
-			new_blocks++;
-		}
-	}
-	ki_budget_earn(budget, new_blocks);
-	return visits <= FEW_HEAP_PAGES + 2 * new_blocks &&
-		   visits < budget->credit;
+	if (scan->upkeep.allowed && ki_retire && ki_page_is_all_marked(page) &&
+		!ki_page_is_summarised(page))
+		ki_plan_follow_up(&scan->tidier.follow_up, KI_FOLLOW_UP_SUMMARISE,
+						  scan->index, page);
 }
 
 /* Should the heap be asked about the whole batch now?  Its leaf is locked. */
 static bool
 plan_check(KiScan *scan)
 {
-	KiUpkeep *upkeep = &scan->upkeep;
-
 	if (!scan->is_bitmap)
-		return upkeep->checks_ahead && ki_may_guess(scan);
-	if (upkeep->defers || !ki_may_guess(scan) || !ki_upkeep_is_safe(scan) ||
-		!(upkeep->checks_ahead || ki_sample_batch(scan)))
-		return false;
-	upkeep->batches_unchecked = 0;
-	if (pay_for_bitmap_check(scan))
-		return true;
-	upkeep->defers = ki_try_hold_off_vacuum(scan->index);
-	return false;
+		return scan->upkeep.checks_ahead && ki_may_guess(scan);
+	return ki_may_guess(scan) && is_safe(scan) && ki_plan_bitmap_check(scan);
 }
 
 static int
@@ -159,7 +138,8 @@ leaf_credit(const KiScan *scan)
 
 	if (scan->upkeep.is_planner)
 		return 0;
-	if (cursor->state == KI_CURSOR_AT && cursor->route != KI_ROUTE_SAME_LEAF)
+	if (!scan->is_bitmap && cursor->state == KI_CURSOR_AT &&
+		cursor->route != KI_ROUTE_SAME_LEAF)
 		return CREDIT_PER_LEAF;
 	return CREDIT_PER_LOOKUP;
 }
@@ -184,27 +164,28 @@ plan_missed_merge(KiScan *scan, Page leaf)
 }
 
 /* Looks at the locked leaf from which the batch has just been read. */
-KiLeafWork
-ki_plan_upkeep(KiScan *scan, Page leaf)
+void
+ki_upkeep_plan(KiScan *scan, Page leaf)
 {
 	KiTidier *tidier = &scan->tidier;
 	bool is_clean = ki_tail(leaf)->kpt_marked == 0 && ki_page_nitems(leaf) > 0;
 
 	AssertPageLocked(leaf);
+	scan->upkeep.work = KI_WORK_NONE;
 	if (!scan->upkeep.allowed)
-		return KI_WORK_NONE;
+		return;
 	ki_budget_earn(&tidier->budget, leaf_credit(scan));
 	if (ki_budget_is_spent(&tidier->budget))
-		return KI_WORK_NONE;
+		return;
 
 	plan_missed_merge(scan, leaf);
 	if (!is_clean)
 		ki_plan_follow_up(&tidier->follow_up, ki_follow_up_due(tidier, leaf),
 						  scan->index, leaf);
 	if (scan->batch->count > 0 && plan_check(scan))
-		return KI_WORK_CHECK;
-	return !is_clean && ki_leaf_needs_tidying(tidier, leaf) ? KI_WORK_TIDY :
-															  KI_WORK_NONE;
+		scan->upkeep.work = KI_WORK_CHECK;
+	else if (!is_clean && ki_leaf_needs_tidying(tidier, leaf))
+		scan->upkeep.work = KI_WORK_TIDY;
 }
 
 /*
@@ -224,7 +205,7 @@ check_ahead(KiScan *scan)
 {
 	KiBatch *batch = scan->batch;
 	int count = batch->count;
-	int visits = count_heap_visits(batch, count);
+	int visits = ki_count_heap_visits(batch, count);
 	int hits = ki_mark_ahead(scan, true);
 
 	if (hits < 0)
@@ -233,22 +214,27 @@ check_ahead(KiScan *scan)
 	if (!scan->is_bitmap)
 		ki_budget_earn(&scan->tidier.budget,
 					   2 * (int64) (visits -
-									count_heap_visits(batch, batch->count)));
+									ki_count_heap_visits(batch,
+														 batch->count)));
 }
 
 /* Does the planned work on the batch's leaf, which is now only pinned. */
 void
-ki_upkeep_ahead(KiScan *scan, KiLeafWork work)
+ki_upkeep_ahead(KiScan *scan)
 {
+	KiLeafWork work = scan->upkeep.work;
+
 	AssertNoPageLocked();
-	Assert(work != KI_WORK_NONE);
-	if (!ki_upkeep_is_safe(scan))
+	if ((work == KI_WORK_NONE &&
+		 scan->tidier.follow_up.kind == KI_FOLLOW_UP_NONE) ||
+		!is_safe(scan))
 		return;
 	if (work == KI_WORK_CHECK)
 		check_ahead(scan);
-	else
+	else if (work == KI_WORK_TIDY)
 		ki_mark_ahead(scan, false);
-	ki_budget_spend(&scan->tidier.budget, 1);
+	ki_budget_spend(&scan->tidier.budget, work != KI_WORK_NONE);
+	ki_follow_up_batch(scan);
 }
 
 static bool
@@ -262,9 +248,25 @@ has_built_in_order(const KiIndex *index)
 	return true;
 }
 
+/* This reads no heap page that the executor has not just read, and paid for. */
+static void
+check_behind(KiScan *scan, bool may_compare)
+{
+	KiBatch *batch = scan->batch;
+	KiBudget *budget = &scan->tidier.budget;
+
+	budget->credit = Max(budget->credit, 0);
+	ki_budget_earn(budget, ki_count_heap_visits(batch, Min(batch->current + 1,
+														   batch->count)));
+	note_hits(scan, ki_mark_behind(scan, may_compare), batch->count);
+	ki_tidier_unpin(&scan->tidier);
+	if (may_compare)
+		ki_follow_up_batch(scan);
+}
+
 /*
- * Acts on what was learnt while the batch was handed out.  That reads no heap
- * page that the executor has not just read, and so is always paid for.
+ * The executor has finished with the batch, or with the whole bitmap.  We act on
+ * what was learnt meanwhile.
  *
  * A scan may be ended when its portal is dropped, with no snapshot set.  We must
  * not call a user's comparison function then, and so leave to another scan
@@ -273,20 +275,22 @@ has_built_in_order(const KiIndex *index)
 void
 ki_upkeep_behind(KiScan *scan, bool scan_is_ending)
 {
-	KiBatch *batch = scan->batch;
-	KiBudget *budget = &scan->tidier.budget;
-	bool may_compare;
+	KiUpkeep *upkeep = &scan->upkeep;
+	const KiBatch *batch = scan->batch;
 
-	if (!(batch->has_candidates || batch->sample_hit) ||
-		!ki_upkeep_is_safe(scan))
+	upkeep->sample_at = Max(upkeep->sample_at - batch->count, 0);
+	if (!batch->has_candidates && !batch->sample_hit &&
+		upkeep->postponed == NIL)
 		return;
+	if (is_safe(scan))
+	{
+		bool may_compare = !scan_is_ending || has_built_in_order(scan->index);
 
-	may_compare = !scan_is_ending || has_built_in_order(scan->index);
-	budget->credit = Max(budget->credit, 0);
-	ki_budget_earn(budget, count_heap_visits(batch, Min(batch->current + 1,
-														batch->count)));
-	note_hits(scan, ki_mark_behind(scan, may_compare), batch->count);
-	ki_tidier_unpin(&scan->tidier);
-	if (may_compare)
-		ki_tidy_follow_up(&scan->tidier);
+		if (upkeep->postponed != NIL)
+			ki_finish_bitmap_upkeep(scan, may_compare);
+		else
+			check_behind(scan, may_compare);
+	}
+	list_free_deep(upkeep->postponed);
+	upkeep->postponed = NIL;
 }

@@ -11,7 +11,6 @@
 #include "access/xact.h"
 #include "storage/predicate.h"
 
-#include "base/settings.h"
 #include "base/stop_point.h"
 #include "format/disorder.h"
 #include "scan/match.h"
@@ -57,7 +56,7 @@ static bool
 worth_skipping(KiScan *scan, Page page)
 {
 	return ki_horizon_is_past(&ki_tail(page)->kpt_horizon, &scan->snap) &&
-		   !ki_wants_removal(scan, page);
+		   !ki_upkeep_wants_leaves(scan, page);
 }
 
 /*
@@ -122,10 +121,7 @@ note_skipped(KiSkipper *skipper, Page page, OffsetNumber from, OffsetNumber to)
 	scan->counts.summaries += to - from;
 	if (IsolationIsSerializable())
 		lock_skipped(scan, page, from, to);
-	if (scan->upkeep.allowed && ki_retire && ki_page_is_all_marked(page) &&
-		!ki_page_is_summarised(page))
-		ki_plan_follow_up(&scan->tidier.follow_up, KI_FOLLOW_UP_SUMMARISE,
-						  scan->index, page);
+	ki_upkeep_note_skip(scan, page);
 }
 
 static KiSpot

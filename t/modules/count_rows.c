@@ -3,12 +3,14 @@
  *	  Stands for an extension that replaces the function of a plan node.
  *
  * It counts the rows of a query whose top node is an Index Scan, and reports
- * them when the scan ends.
+ * them when the scan ends.  With count_rows.outermost set, it wraps ExecProcNode
+ * alone, and otherwise the function that the server's wrappers call.
  */
 #include "postgres.h"
 
 #include "executor/executor.h"
 #include "fmgr.h"
+#include "utils/guc.h"
 
 PG_MODULE_MAGIC;
 
@@ -37,7 +39,10 @@ start_executor(QueryDesc *query, int flags)
 		return;
 	rows = 0;
 	server_exec = query->planstate->ExecProcNodeReal;
-	ExecSetExecProcNode(query->planstate, count_row);
+	if (GetConfigOption("count_rows.outermost", true, false) != NULL)
+		query->planstate->ExecProcNode = count_row;
+	else
+		ExecSetExecProcNode(query->planstate, count_row);
 }
 
 void

@@ -6,7 +6,7 @@ CREATE TABLE scattered (a int, pad text DEFAULT repeat('x', 150))
           autovacuum_vacuum_insert_threshold = -1);
 INSERT INTO scattered SELECT pick(1000000) FROM generate_series(1, 8000);
 CREATE INDEX scattered_index ON scattered USING killidx (a);
-CREATE UNLOGGED SEQUENCE deferred_passes;
+CREATE UNLOGGED SEQUENCE postponed_checks;
 
 -- New rows take old keys, so that a mark on a reused TID could hit a live entry.
 CREATE FUNCTION replace_scattered_rows(seed int) RETURNS void BEGIN ATOMIC
@@ -21,7 +21,7 @@ CREATE FUNCTION check_scattered(seed int) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM prepare_action(seed);
     PERFORM set_config('killidx.stop_after', '0', true),
-        set_config('killidx.stop_at', 'deferred-before-marks', true),
+        set_config('killidx.stop_at', 'postponed-before-marks', true),
         set_config('killidx.stop_action', one_of('wait', 'wait', 'error'), true);
     PERFORM compare('Bitmap Index Scan', format(
         'SELECT sum(hashtid(ctid)) FROM scattered WHERE a >= %s', pick(300000)));
@@ -29,5 +29,5 @@ EXCEPTION WHEN internal_error THEN
     IF SQLERRM NOT LIKE 'injected failure%' THEN
         RAISE;
     END IF;
-    PERFORM nextval('deferred_passes');
+    PERFORM nextval('postponed_checks');
 END $$;

@@ -133,7 +133,7 @@ BEGIN
             'descend-between-levels', 'descend-between-levels',
             'scan-before-tidy', 'insert-before-retry', 'split-begin',
             'merge-begin', 'summarise-begin', 'vacuum-before-block',
-            'verify-between-pages', 'clean-before-step', 'page-run', 'page-run',
+            'verify-between-pages', 'clean-before-step', 'page-group', 'page-run',
             'descend-through-copies'), true),
         set_config('killidx.page_scans', (pick(10) > 0)::text, true),
         set_config('killidx.kill_tuples', (pick(20) > 0)::text, true),

@@ -1,5 +1,5 @@
 /*
- * mark_batch.c
+ * upkeep_mark.c
  *	  Has the entries of a batch's deleted rows marked on their leaf.
  *
  * The leaf has been unlocked since the batch was read.  So the TIDs are looked
@@ -11,12 +11,26 @@
 #include "base/stop_point.h"
 #include "format/compare.h"
 #include "format/skip.h"
-#include "scan/mark_batch.h"
+#include "scan/upkeep_mark.h"
 #include "tidy/candidates.h"
 #include "tree/search.h"
 
 /* How many leaves a batch's entries may have spread over and still be found. */
 #define MAX_LEAVES 8
+
+/* What a bitmap scan earns for a leaf that it frees: see docs/costs.md. */
+#define CREDIT_PER_FREED_LEAF 20
+
+/* The heap pages that it takes to fetch a batch's first items in turn. */
+int
+ki_count_heap_visits(const KiBatch *batch, int count)
+{
+	int visits = count > 0;
+
+	for (int i = 1; i < count; i++)
+		visits += ki_item_block(batch, i) != ki_item_block(batch, i - 1);
+	return visits;
+}
 
 /* Lists the flagged items and the first "nguesses", and clears the flags. */
 static void
@@ -203,4 +217,16 @@ ki_mark_behind(KiScan *scan, bool may_compare)
 		buffer = next;
 	}
 	return hits;
+}
+
+/* Makes the merge or summary that is planned, if any.  No page is locked. */
+void
+ki_follow_up_batch(KiScan *scan)
+{
+	KiTidier *tidier = &scan->tidier;
+	int64 merged = tidier->totals.merged;
+
+	ki_tidy_follow_up(tidier);
+	if (scan->is_bitmap && tidier->totals.merged > merged)
+		ki_budget_earn(&tidier->budget, CREDIT_PER_FREED_LEAF);
 }

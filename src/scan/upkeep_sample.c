@@ -1,5 +1,5 @@
 /*
- * sample.c
+ * upkeep_sample.c
  *	  Looks at a few of a scan's rows, to find out whether many are deleted.
  *
  * The executor reports the rows that are dead to everyone, except to bitmap
@@ -12,8 +12,8 @@
 
 #include "base/settings.h"
 #include "compat/heap.h"
-#include "scan/sample.h"
-#include "tidy/candidates.h"
+#include "scan/upkeep.h"
+#include "scan/upkeep_sample.h"
 
 /* Samples are about this many items apart.  The interval grows as they miss. */
 #define FIRST_SAMPLE_INTERVAL 6
@@ -24,13 +24,15 @@
 #define ALWAYS_SAMPLED 8
 #define MOST_UNCHECKED 64
 
-/* Varies the samples, so that no pattern in the data can hide from them. */
+/*
+ * Varies the samples, so that no pattern in the data can hide from them.  Each
+ * backend has its own seed, or new connections would all miss the same rows.
+ */
 int
 ki_random_below(int limit)
 {
-	static pg_prng_state state = {1, 2};
-
-	return (int) (((uint64) pg_prng_uint32(&state) * limit) >> 32);
+	return (int) (((uint64) pg_prng_uint32(&pg_global_prng_state) * limit) >>
+				  32);
 }
 
 /*
@@ -51,6 +53,13 @@ ki_restart_sampling(KiScan *scan)
 	scan->upkeep.checks_ahead = false;
 	scan->upkeep.sample_interval = scan->upkeep.batches_unchecked = 0;
 	scan->upkeep.sample_at = 1;
+}
+
+static inline void
+flag_candidate(KiBatch *batch, int item)
+{
+	batch->items[item].offset |= KI_ITEM_CANDIDATE;
+	batch->has_candidates = true;
 }
 
 /*
@@ -92,15 +101,33 @@ sample_prior_item(KiScan *scan)
 
 /* Learns what it can about the item that was handed out last. */
 void
-ki_note_prior_item(KiScan *scan)
+ki_upkeep_note_row(KiScan *scan)
 {
 	KiBatch *batch = scan->batch;
 
 	Assert(batch->current >= 0 && batch->current < batch->count);
 	if (scan->desc->kill_prior_tuple && ki_kill_tuples && scan->upkeep.allowed)
-		ki_flag_candidate(batch, batch->current);
+		flag_candidate(batch, batch->current);
 	else if (batch->current >= scan->upkeep.sample_at)
 		sample_prior_item(scan);
+}
+
+/* A page scan has seen what became of every row, and so needs no samples. */
+void
+ki_upkeep_note_group(KiScan *scan, const KiPageGroup *group)
+{
+	KiBatch *batch = scan->batch;
+	bool may_kill = scan->upkeep.allowed && ki_kill_tuples;
+	bool may_retire = ki_retire && ki_may_guess(scan);
+
+	for (int i = group->first; i < batch->group_end; i++)
+	{
+		OffsetNumber version = group->versions[i - group->first];
+
+		if ((version == KI_ROW_DEAD && may_kill) ||
+			(version >= KI_ROW_DELETED && may_retire))
+			flag_candidate(batch, i);
+	}
 }
 
 /*
