@@ -101,7 +101,7 @@ AS 'MODULE_PATHNAME' LANGUAGE C STRICT;
 COMMENT ON FUNCTION @extschema@.killidx_clean(regclass) IS
     'remove the dead entries from all killidx indexes of a table';
 
--- Null unless the library is preloaded.
+-- Null before PostgreSQL 17, unless the library is preloaded.
 CREATE FUNCTION @extschema@.killidx_internal_activity(
     index oid,
     OUT entries_marked bigint,
@@ -111,15 +111,16 @@ CREATE FUNCTION @extschema@.killidx_internal_activity(
     OUT pages_reused bigint,
     OUT passes bigint,
     OUT sweeps bigint,
-    OUT last_pass timestamptz)
-AS 'MODULE_PATHNAME' LANGUAGE C STRICT PARALLEL SAFE;
-
-CREATE FUNCTION @extschema@.killidx_internal_vacuums(index oid) RETURNS bigint
+    OUT last_pass timestamptz,
+    OUT vacuums bigint,
+    OUT entries_skipped bigint,
+    OUT subtrees_skipped bigint,
+    OUT entries_not_skipped bigint)
 AS 'MODULE_PATHNAME' LANGUAGE C STRICT PARALLEL SAFE;
 
 CREATE OR REPLACE VIEW @extschema@.killidx_activity AS
 SELECT i.indexrelid::regclass AS index, i.indrelid::regclass AS table_name,
-       counters.*, @extschema@.killidx_internal_vacuums(i.indexrelid) AS vacuums
+       counters.*
 FROM pg_index i
 JOIN pg_class c ON c.oid = i.indexrelid
 JOIN pg_am am ON am.oid = c.relam,

@@ -77,10 +77,11 @@ ALTER TABLE owned OWNER TO regress_cleaner;
 SET ROLE regress_cleaner;
 SELECT indexes FROM killidx_clean('owned');
 
--- The view has counters only if the library is preloaded.
+-- Before version 17, the view has counters only if the library is preloaded.
 SELECT index, table_name FROM killidx_activity WHERE table_name = 'owned'::regclass;
 RESET ROLE;
-SELECT (passes IS NOT NULL) = (current_setting('shared_preload_libraries') ~ 'killidx')
+SELECT (passes IS NOT NULL) = (current_setting('shared_preload_libraries') ~ 'killidx' OR
+                               current_setting('server_version_num')::int >= 170000)
        AS as_expected
 FROM killidx_activity WHERE table_name = 'owned'::regclass;
 

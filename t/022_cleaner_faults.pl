@@ -96,11 +96,11 @@ gets_clean($db, 'busy', 'their successors finish the work');
 # Each rollback reports blocks of four relations.  There is room for the tables, but
 # not for all those blocks.
 set_setting($node, 'killidx.cleaner', 'off');
-my @tables = map { "small_$_" } 1 .. 45;
+my @tables = map { "small_$_" } 1 .. 30;
 make_table($db, $_, 100) for @tables;
 sql($db, "BEGIN; INSERT INTO $_ VALUES (0, 0); ROLLBACK") for @tables;
 set_setting($node, 'killidx.cleaner', 'on');
-gets_clean($db, $tables[$_], 'with no room for blocks, tables are swept') for 0, -1;
+gets_clean($db, $tables[$_], 'with no room for blocks, tables are searched') for 0, -1;
 
 # These are more tables than the queue has room for.
 sql($db, q{

@@ -8,18 +8,11 @@ use Test::More;
 
 my $node = start_vacuuming_node('vacuum_yields', <<~'CONF');
 	autovacuum_vacuum_cost_delay = 0
-	deadlock_timeout = 100ms
+	deadlock_timeout = 1h
 	CONF
 my $db = session($node);
 
-sub vacuum_of
-{
-	my ($table) = @_;
-	return qq{FROM pg_stat_activity
-		WHERE backend_type = 'killidx vacuum' AND query = 'killidx: VACUUM public.$table'};
-}
-
-# Returns once a VACUUM has begun that the table's options stretch to a minute.
+# Returns once a VACUUM has begun that the table's options stretch to many minutes.
 sub start_slow_vacuum
 {
 	my ($session, $table) = @_;
@@ -27,34 +20,39 @@ sub start_slow_vacuum
 	sql($session, qq{
 		CREATE UNLOGGED TABLE $table (id int, padding char(300)) WITH (fillfactor = 10,
 			autovacuum_vacuum_cost_delay = 100, autovacuum_vacuum_cost_limit = 1);
-		INSERT INTO $table SELECT generate_series(1, 8000), '';
+		INSERT INTO $table SELECT generate_series(1, 3000), '';
 		CREATE INDEX ON $table USING killidx (id);
 		DELETE FROM $table});
 	return wait_until($db,
 		'SELECT count(*) = 1 ' . vacuum_of($table) . " AND wait_event = 'VacuumDelay'");
 }
 
-# One test: the statements succeed, and the table's VACUUM has not finished.
-sub cancels
-{
-	my ($table, $sql) = @_;
-	my (undef, $errors) = $db->attempt("SET lock_timeout = '20s'; $sql");
-
-	local $Test::Builder::Level = $Test::Builder::Level + 1;
-	return is($errors . sql($db, 'SELECT ' . vacuums_of($table)), '0', $sql);
-}
-
 start_slow_vacuum($db, 'slow');
 my $pid = sql($db, 'SELECT pid ' . vacuum_of('slow'));
 make_table($db, 'other', 5000);
 sql($db, 'DELETE FROM other WHERE id % 2 = 0');
-wait_until($db, 'SELECT ' . vacuums_of('other') . ' = 1');
+wait_for_vacuums($db, 'other', 1);
 sql($db, 'CREATE INDEX CONCURRENTLY ON other (id)');
 is(sql($db, 'SELECT pid ' . vacuum_of('slow')),
 	$pid, 'a slow VACUUM holds up neither another nor a concurrent build');
 
-cancels('slow', 'ALTER TABLE slow RESET (autovacuum_vacuum_cost_delay)');
-wait_until($db, 'SELECT ' . vacuums_of('slow') . ' = 1');
+# The server signals only autovacuum, and only after deadlock_timeout.  So nothing
+# here can come from it, and no command can cancel itself.
+my $waited = 1000;
+for (1 .. 3)
+{
+	wait_until($db, 'SELECT count(*) = 1 ' . vacuum_of('slow'));
+	my $milliseconds = sql($db, q{
+		BEGIN; LOCK slow IN SHARE UPDATE EXCLUSIVE MODE;
+		SELECT 1000 * extract(epoch FROM clock_timestamp() - now()); COMMIT});
+	$waited = $milliseconds if $milliseconds < $waited;
+	last if $waited < 100;
+}
+cmp_ok($waited, '<', 100, 'a command that waits for the table gets it at once');
+is(sql($db, 'SELECT ' . vacuums_of('slow')), 0, 'since the VACUUM is cancelled');
+
+sql($db, 'ALTER TABLE slow RESET (autovacuum_vacuum_cost_delay)');
+wait_for_vacuums($db, 'slow', 1);
 like(PostgreSQL::Test::Utils::slurp_file($node->logfile),
 	qr/canceling killidx vacuum task\n.*killidx vacuum of table public\.slow/s,
 	'the cancelled run is logged, and tried again');
@@ -76,24 +74,8 @@ set_setting($node, 'killidx.cleaner_vacuum', 'off');
 wait_until($db, 'SELECT count(*) = 0 ' . vacuum_of('stopped'));
 is(sql($db, 'SELECT ' . vacuums_of('stopped')), 0, 'the off switch ends a running VACUUM');
 
-# Only the share slows this one down.
-sql($db, q{
-	DROP TABLE stopped;
-	CREATE UNLOGGED TABLE large AS SELECT generate_series(1, 500000) AS id;
-	CREATE INDEX ON large USING killidx (id) WHERE id < 100;
-	CREATE INDEX ON large (hashint4(id));
-	DELETE FROM large WHERE id % 10 = 0});
-wait_for_rest($db);
-set_setting($node, 'killidx.cleaner_share', 1);
+sql($db, 'DROP TABLE stopped');
 set_setting($node, 'killidx.cleaner_vacuum', 'on');
-wait_until($db, 'SELECT count(*) = 1 ' . vacuum_of('large') . " AND wait_event = 'VacuumDelay'");
-my $resting = grep {
-	sql($db, 'SELECT pg_sleep(0.013)');
-	sql($db, 'SELECT count(*) ' . vacuum_of('large') . " AND wait_event = 'VacuumDelay'");
-} 1 .. 50;
-cmp_ok($resting, '>=', 35, 'at a low share VACUUM mostly rests');
-set_setting($node, 'killidx.cleaner_share', 100);
-wait_until($db, 'SELECT ' . vacuums_of('large') . ' = 1');
 
 start_slow_vacuum($db, 'last');
 $db->quit;

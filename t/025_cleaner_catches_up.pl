@@ -7,7 +7,7 @@ use Killidx::Cleaner;
 use Killidx::Test;
 use Test::More;
 
-# There is one slot for workers.
+# There are two slots for workers.
 my $node = start_vacuuming_node('catches_up', <<~'CONF');
 	killidx.cleaner_vacuum = off
 	max_worker_processes = 4
@@ -58,16 +58,21 @@ sql($db, q{
 	INSERT INTO slow SELECT n, repeat('x', 500) FROM generate_series(1, 4000) n;
 	CREATE INDEX ON slow USING killidx (id slow_ops) WITH (fillfactor = 10);
 	UPDATE slowness SET seconds = 0.02});
-sql($db, using('seq') . 'DELETE FROM slow WHERE id % 12 = 0');
+sql($db, q{
+	CREATE TABLE slower (LIKE slow INCLUDING ALL) WITH (fillfactor = 10);
+	UPDATE slowness SET seconds = 0;
+	INSERT INTO slower TABLE slow;
+	UPDATE slowness SET seconds = 0.02});
+sql($db, using('seq') . "DELETE FROM $_ WHERE id % 12 = 0") for qw(slow slower);
 set_setting($node, 'killidx.cleaner', 'on');
-wait_until($db, 'SELECT count(*) = 1 ' . workers_where("query LIKE '%public.slow'"));
+wait_until($db, 'SELECT count(*) = 2 ' . workers_where("query LIKE '%public.slow%'"));
 
 sql($db, 'DELETE FROM churned WHERE id % 7 = 4');
-gets_clean($db, 'churned', 'a table is cleaned during the long pass of another');
+gets_clean($db, 'churned', 'a table is cleaned during the long passes of two others');
 sql($other, 'DELETE FROM theirs WHERE id % 7 = 0');
 gets_clean($other, 'theirs', 'and so is another database');
 is(sql($db, activity_of('slow', 'sum(passes)')), 0, 'the long pass has not ended');
 sql($db, 'UPDATE slowness SET seconds = 0');
-gets_clean($db, 'slow', 'until it can');
+gets_clean($db, $_, "until it can, for $_") for qw(slow slower);
 
 done_testing();

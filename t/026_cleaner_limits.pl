@@ -19,7 +19,7 @@ sql($db, "ALTER DATABASE postgres SET $_")
   'default_transaction_isolation = serializable',
   $has_timeout eq 't' ? 'transaction_timeout = 1' : ();
 sql($db, 'DELETE FROM hampered WHERE id % 3 = 0');
-wait_until($db, 'SELECT ' . vacuums_of('hampered') . ' = 1');
+wait_for_vacuums($db, 'hampered', 1);
 wait_for_rest($db);
 sql($db, 'ALTER DATABASE postgres RESET ALL');
 is(sql($db, activity_of('hampered', 'min(passes) > 0')), 't', 'session settings spare a pass');
@@ -84,7 +84,7 @@ cmp_ok($reads, '<', 1.1, 'a sweep reads each clean heap page once');
 # Recording its free space takes one more buffer, and at times a few.
 sql($db, 'DELETE FROM scattered WHERE id % 4 = 0');
 ($removed, $reads) = sweep();
-is($removed, 2 * $pages, 'a sweep in several rounds finds every entry');
+is($removed, 2 * $pages, 'a sweep that is short of memory finds every entry');
 cmp_ok($reads, '<', 6, 'without reading a heap page for each live one');
 
 done_testing();

@@ -1,4 +1,4 @@
-# The cleaner leaves room for pg_upgrade and for autovacuum, and leaves no VACUUM
+# The cleaner leaves room for pg_upgrade and for other work, and leaves no VACUUM
 # running that nobody could stop.
 use strict;
 use warnings;
@@ -10,7 +10,7 @@ use Test::More;
 
 my $node = start_vacuuming_node('leaves_room', '');
 my $db = session($node);
-my $vacuums = "FROM pg_stat_activity WHERE query LIKE 'killidx: VACUUM %'";
+my $vacuums = vacuum_of('slow');
 
 # A table of which VACUUM reads about 100 pages a second.
 sub make_slow_table
@@ -19,7 +19,7 @@ sub make_slow_table
 
 	return sql($session, qq{
 		CREATE UNLOGGED TABLE slow (id int, padding char(300)) WITH (fillfactor = 30,
-			autovacuum_vacuum_cost_delay = 100, autovacuum_vacuum_cost_limit = 1);
+			autovacuum_vacuum_cost_delay = 2, autovacuum_vacuum_cost_limit = 1);
 		INSERT INTO slow SELECT generate_series(1, $rows), '';
 		CREATE INDEX ON slow USING killidx (id)});
 }
@@ -31,21 +31,33 @@ for my $table (qw(pending direct))
 }
 sql($db, 'ALTER INDEX direct_gin SET (fastupdate = off)');
 sql($db, 'DELETE FROM pending; DELETE FROM direct');
-wait_until($db, 'SELECT ' . vacuums_of('direct') . ' = 1');
+wait_for_vacuums($db, 'direct', 1);
 wait_for_rest($db);
 is(sql($db, 'SELECT ' . vacuums_of('pending')), 0, 'a pending list is left to autovacuum');
 
+# This VACUUM takes two seconds or more, of which a minute's credit covers one and a half.
 make_slow_table($db, 2000);
+sql($db, 'ALTER TABLE slow SET (autovacuum_vacuum_cost_delay = 4, vacuum_truncate = off)');
 sql($db, 'DELETE FROM slow WHERE id <= 1000');
-wait_until($db, "SELECT count(*) = 1 $vacuums");
-my $began = sql($db, "SELECT query_start $vacuums");
+wait_for_vacuums($db, 'slow', 1);
 sql($db, 'DELETE FROM slow');
-wait_until($db, 'SELECT ' . vacuums_of('slow') . ' = 1');
-my $ended = sql($db, "SELECT pg_stat_get_last_vacuum_time('slow'::regclass)");
-wait_until($db, "SELECT count(*) = 1 $vacuums AND query_start > '$ended'");
-is( sql($db, "SELECT query_start - '$ended' >= '$ended'::timestamptz - '$began' $vacuums"),
-	't', 'a table stays unlocked for as long as its VACUUM took');
+wait_until($db, "SELECT entries = 0 FROM killidx_stats('slow_id_idx')");
+sql($db, 'SELECT pg_sleep(2)');
+is(sql($db, 'SELECT ' . vacuums_of('slow') . " + count(*) $vacuums"),
+	1, 'after a long VACUUM, the table stays unlocked for much longer');
 sql($db, 'DROP TABLE slow');
+
+# A VACUUM of at least a quarter of a second earns its worker a rest of 24.
+make_slow_table($db, 1000);
+sql($db, 'DELETE FROM slow');
+wait_until($db, "SELECT count(*) = 1 $vacuums");
+my $worker = sql($db, "SELECT pid $vacuums");
+set_setting($node, 'killidx.cleaner_share', 1);
+wait_for_vacuums($db, 'slow', 1);
+sql($db, 'DROP TABLE slow; SELECT pg_sleep(2.5)');
+is(sql($db, 'SELECT state ' . workers_where("pid = $worker")), 'idle',
+	'a worker rests after a VACUUM to keep within its share');
+set_setting($node, 'killidx.cleaner_share', 100);
 
 sql($db, 'CREATE DATABASE doomed');
 my $doomed = session($node, 'doomed');

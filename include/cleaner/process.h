@@ -1,29 +1,31 @@
 /*
  * process.h
- *	  What the cleaner's processes have in common.
+ *	  How the cleaner's processes start, work and rest.
  */
 #ifndef KILLIDX_CLEANER_PROCESS_H
 #define KILLIDX_CLEANER_PROCESS_H
 
-#include "datatype/timestamp.h"
 #include "postmaster/bgworker.h"
+#include "utils/relcache.h"
+
+#include "cleaner/queue.h"
 
 /* The backend_type that pg_stat_activity shows. */
 #define KI_LAUNCHER_TYPE "killidx launcher"
 #define KI_WORKER_TYPE "killidx cleaner"
-#define KI_VACUUM_WORKER_TYPE "killidx vacuum"
 
-extern void ki_describe_process(BackgroundWorker *process, const char *type,
-								const char *function);
-extern void ki_start_process(Oid database, pqsigfunc on_sigterm);
-extern void ki_override_setting(const char *name, const char *value);
-extern bool ki_database_is_wanted(Oid database);
+/* In a worker, its slot; otherwise NULL. */
+extern KiWorker *ki_my_worker;
+
+extern BackgroundWorker ki_describe_process(const char *type,
+											const char *function);
+extern void ki_connect(Oid database, pqsigfunc on_sigterm);
 extern void ki_nap(long milliseconds);
 
-/* For processes that are connected to a database */
-extern bool ki_must_leave(void);
-extern void ki_sleep_until(TimestampTz end);
-extern void ki_rest_after(TimestampTz began);
-extern bool ki_run_transaction(void (*action)(void *), void *argument);
+extern void ki_begin_work(void);
+extern int64 ki_work_so_far(void);
+extern void ki_end_work(void);
+extern void ki_rest(void);
+extern uint64 ki_oldest_xid(Relation heap);
 
 #endif /* KILLIDX_CLEANER_PROCESS_H */

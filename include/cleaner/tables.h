@@ -9,7 +9,7 @@
 #include "utils/relcache.h"
 
 extern List *ki_indexes_of(Relation heap);
-extern bool ki_table_has_index(Oid table);
+extern bool ki_table_has_index(Oid table, Oid *toast);
 extern void ki_forget_table(Oid table);
 extern List *ki_indexed_tables(void);
 extern char *ki_qualified_name(Relation heap);

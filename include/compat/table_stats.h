@@ -10,12 +10,14 @@
 #if PG_VERSION_NUM >= 160000
 #define KI_STATS_TABLE(status) ((status)->id)
 #define KI_STATS_COUNT(status, name) ((status)->counts.name)
+#define KI_STATS_LIVE_ROWS(entry) ((entry)->live_tuples)
 #define KI_STATS_DEAD_ROWS(entry) ((entry)->dead_tuples)
 #define KI_STATS_LAST_VACUUM(entry) \
 	Max((entry)->last_vacuum_time, (entry)->last_autovacuum_time)
 #else
 #define KI_STATS_TABLE(status) ((status)->t_id)
 #define KI_STATS_COUNT(status, name) ((status)->t_counts.t_##name)
+#define KI_STATS_LIVE_ROWS(entry) ((entry)->n_live_tuples)
 #define KI_STATS_DEAD_ROWS(entry) ((entry)->n_dead_tuples)
 #define KI_STATS_LAST_VACUUM(entry) \
 	Max((entry)->vacuum_timestamp, (entry)->autovac_vacuum_timestamp)

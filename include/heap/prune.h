@@ -1,6 +1,6 @@
 /*
  * prune.h
- *	  Reads heap blocks for a pass, prunes them, and remembers which of their
+ *	  Reads heap blocks, prunes them on request, and remembers which of their
  *	  rows are gone.
  *
  * What the pruner remembers only names candidates, which are checked again with
@@ -16,19 +16,18 @@
 typedef struct KiPruner
 {
 	MemoryContext context;
+	bool prunes;
 	BufferAccessStrategy strategy;
 	int64 nread;
 	int64 npruned;
+	int64 ndeleted; /* rows that are gone and were not yet pruned */
 
-	HTAB *findings;			/* for blocks in which rows are gone */
+	HTAB *findings; /* for blocks in which rows are gone */
+	uint32 max_findings;
 	BlockNumber last_asked; /* the latest look-up there, and its result */
-	const struct KiFinding *last_found;
-
-	/* Bitmaps of the first "ntracked" blocks, made for the first round */
+	struct KiFinding *last_found;
+	uint8 *visited; /* a bitmap of the first "ntracked" blocks, or NULL */
 	BlockNumber ntracked;
-	uint8 *clean;	  /* nothing is gone there */
-	uint8 *done;	  /* an earlier round for this index dealt with it */
-	bool passed_over; /* this round had no room for some block */
 
 	/* These are valid between ki_pruner_open and ki_pruner_close. */
 	Relation heap;
@@ -38,15 +37,13 @@ typedef struct KiPruner
 	BlockNumber freed_end;
 } KiPruner;
 
-extern void ki_pruner_init(KiPruner *pruner);
+extern void ki_pruner_init(KiPruner *pruner, bool prunes,
+						   BufferAccessStrategy strategy);
 extern void ki_pruner_open(KiPruner *pruner, Relation heap);
 extern void ki_pruner_close(KiPruner *pruner);
-extern int ki_pruner_count_gone(KiPruner *pruner, BlockNumber block);
-extern List *ki_pruner_visit(KiPruner *pruner, BlockNumber block,
-							 bool want_rows);
-extern void ki_pruner_begin_rounds(KiPruner *pruner);
-extern bool ki_pruner_next_round(KiPruner *pruner);
-extern bool ki_pruner_recall_row(KiPruner *pruner, ItemPointerData tid);
-extern bool ki_pruner_check_row(KiPruner *pruner, ItemPointerData tid);
+extern int ki_pruner_visit(KiPruner *pruner, BlockNumber block, List **rows);
+extern void ki_pruner_track_visits(KiPruner *pruner);
+extern bool ki_pruner_row_is_gone(KiPruner *pruner, ItemPointerData tid,
+								  bool read_heap);
 
 #endif /* KILLIDX_HEAP_PRUNE_H */

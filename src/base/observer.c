@@ -1,10 +1,9 @@
 /*
  * observer.c
- *	  The variables through which the lower layers reach the cleaner.
+ *	  The variable through which the lower layers reach the cleaner.
  */
 #include "postgres.h"
 
 #include "base/observer.h"
 
 const KiObserver *ki_observer = NULL;
-KiLeafId ki_last_leaf_read;

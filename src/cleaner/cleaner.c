@@ -6,17 +6,15 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "storage/ipc.h"
 #include "storage/proc.h"
-#include "utils/guc.h"
+#include "storage/shmem.h"
 
+#include "base/counters.h"
 #include "base/settings.h"
 #include "cleaner/cleaner.h"
-#include "cleaner/counters.h"
-#include "cleaner/pending.h"
 #include "cleaner/process.h"
-#include "cleaner/shmem.h"
-#include "cleaner/vacuum_queue.h"
-#include "cleaner/work_queue.h"
+#include "cleaner/report.h"
 
 #define DEPARTURE_POLL_MICROSECONDS 5000
 
@@ -30,12 +28,32 @@ int ki_cleaner_share = DEFAULT_SHARE;
 bool ki_track_deletes = true;
 
 static int cleaner_memory = DEFAULT_KILOBYTES;
+static shmem_request_hook_type next_request_hook;
+static shmem_startup_hook_type next_startup_hook;
 
-static const KiObserver observer = {
-	.count = ki_pending_add_event,
-	.needs_visit = ki_pending_add_block,
-	.inserted = ki_pending_add_insertion,
-};
+/* The counters get a quarter of our memory, and the queue the rest. */
+#define COUNTERS_SIZE ((Size) cleaner_memory * 1024 / 4)
+#define QUEUE_SIZE (3 * COUNTERS_SIZE)
+
+static void
+request_memory(void)
+{
+	if (next_request_hook != NULL)
+		next_request_hook();
+	RequestAddinShmemSpace(COUNTERS_SIZE);
+	ki_queue_reserve(QUEUE_SIZE);
+}
+
+static void
+place_memory(void)
+{
+	if (next_startup_hook != NULL)
+		next_startup_hook();
+	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
+	ki_counters_place(COUNTERS_SIZE);
+	ki_queue_place(QUEUE_SIZE);
+	LWLockRelease(AddinShmemInitLock);
+}
 
 /*
  * True if one of our processes is connected to the database.  The caller has
@@ -53,8 +71,7 @@ has_worker(Oid database)
 		if (pid == 0 || process->databaseId != database)
 			continue;
 		type = GetBackgroundWorkerTypeByPid(pid);
-		if (type != NULL && (strcmp(type, KI_WORKER_TYPE) == 0 ||
-							 strcmp(type, KI_VACUUM_WORKER_TYPE) == 0))
+		if (type != NULL && strcmp(type, KI_WORKER_TYPE) == 0)
 			return true;
 	}
 	return false;
@@ -62,8 +79,8 @@ has_worker(Oid database)
 
 /*
  * DROP DATABASE WITH (FORCE) fails at once on a process that its user may not
- * terminate, so we make it wait for ours first.  A worker notices that the
- * database is locked and exits, and the launcher terminates a VACUUM.
+ * terminate, so we make it wait for ours first.  The launcher notices that the
+ * database is locked, and stops them.
  */
 void
 ki_cleaner_leave_database(Oid database)
@@ -78,9 +95,9 @@ ki_cleaner_leave_database(Oid database)
 static void
 register_launcher(void)
 {
-	BackgroundWorker launcher;
+	BackgroundWorker launcher =
+		ki_describe_process(KI_LAUNCHER_TYPE, "ki_launcher_main");
 
-	ki_describe_process(&launcher, KI_LAUNCHER_TYPE, "ki_launcher_main");
 	launcher.bgw_restart_time = LAUNCHER_RESTART_SECONDS;
 	RegisterBackgroundWorker(&launcher);
 }
@@ -128,12 +145,11 @@ ki_cleaner_init(void)
 	if (!process_shared_preload_libraries_in_progress)
 		return;
 
-	ki_shmem_init(cleaner_memory);
-	ki_queue_init();
-	ki_vacuum_queue_init();
-	ki_counters_init();
-	ki_pending_init();
-	ki_observer = &observer;
+	next_request_hook = shmem_request_hook;
+	shmem_request_hook = request_memory;
+	next_startup_hook = shmem_startup_hook;
+	shmem_startup_hook = place_memory;
+	ki_reports_init();
 
 	/*
 	 * pg_upgrade relies on the old cluster's files staying as they are.  The new

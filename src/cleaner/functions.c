@@ -12,14 +12,11 @@
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
-#include "utils/memutils.h"
 #include "utils/rel.h"
-#include "utils/timestamp.h"
 
+#include "base/counters.h"
 #include "base/result.h"
-#include "cleaner/counters.h"
 #include "cleaner/pass.h"
-#include "cleaner/shmem.h"
 
 PG_FUNCTION_INFO_V1(killidx_clean);
 PG_FUNCTION_INFO_V1(killidx_internal_activity);
@@ -58,20 +55,6 @@ open_to_clean(Oid table)
 	return rel;
 }
 
-static void
-sweep_table(Relation heap, KiPassTotals *totals)
-{
-	MemoryContext context =
-		AllocSetContextCreate(CurrentMemoryContext, "killidx_clean",
-							  ALLOCSET_DEFAULT_SIZES);
-	MemoryContext caller = MemoryContextSwitchTo(context);
-	KiJob job = {.table = RelationGetRelid(heap), .sweep = true};
-
-	ki_pass_run(ki_pass_begin(heap, &job, totals), heap, KI_NO_TIME_LIMIT);
-	MemoryContextSwitchTo(caller);
-	MemoryContextDelete(context);
-}
-
 /* Locks one partition at a time, so that the lock table cannot overflow. */
 static void
 sweep_partitions(Oid table, KiPassTotals *totals)
@@ -86,7 +69,7 @@ sweep_partitions(Oid table, KiPassTotals *totals)
 		if (rel == NULL)
 			continue;
 		if (holds_rows(rel))
-			sweep_table(rel, totals);
+			ki_sweep_table(RelationGetRelid(rel), totals);
 		relation_close(rel, AccessShareLock);
 	}
 }
@@ -96,10 +79,10 @@ totals_as_row(FunctionCallInfo fcinfo, const KiPassTotals *totals)
 {
 	const Oid types[] = {INT8OID, INT8OID, INT8OID, INT8OID, INT8OID, INT8OID};
 	Datum values[] = {Int64GetDatum(totals->indexes),
-					  Int64GetDatum(totals->killed),
-					  Int64GetDatum(totals->retired),
-					  Int64GetDatum(totals->removed),
-					  Int64GetDatum(totals->merged),
+					  Int64GetDatum(totals->entries.killed),
+					  Int64GetDatum(totals->entries.retired),
+					  Int64GetDatum(totals->entries.removed),
+					  Int64GetDatum(totals->entries.merged),
 					  Int64GetDatum(totals->pruned)};
 	bool isnull[lengthof(values)] = {false};
 
@@ -119,45 +102,46 @@ killidx_clean(PG_FUNCTION_ARGS)
 
 	rel = open_to_clean(PG_GETARG_OID(0));
 	if (holds_rows(rel))
-		sweep_table(rel, &totals);
+		ki_sweep_table(RelationGetRelid(rel), &totals);
 	else
 		sweep_partitions(RelationGetRelid(rel), &totals);
 	relation_close(rel, AccessShareLock);
 	return totals_as_row(fcinfo, &totals);
 }
 
-static Datum
-activity_as_row(FunctionCallInfo fcinfo, KiActivity activity)
-{
-	const Oid types[] = {INT8OID, INT8OID, INT8OID, INT8OID,
-						 INT8OID, INT8OID, INT8OID, TIMESTAMPTZOID};
-	Datum values[] = {Int64GetDatum(activity.events[KI_EVENT_KILLED]),
-					  Int64GetDatum(activity.events[KI_EVENT_RETIRED]),
-					  Int64GetDatum(activity.events[KI_EVENT_REMOVED]),
-					  Int64GetDatum(activity.events[KI_EVENT_MERGED]),
-					  Int64GetDatum(activity.events[KI_EVENT_REUSED]),
-					  Int64GetDatum(activity.passes),
-					  Int64GetDatum(activity.sweeps),
-					  TimestampTzGetDatum(activity.last_pass)};
-	bool isnull[lengthof(values)] = {false};
-
-	isnull[lengthof(values) - 1] = activity.last_pass == 0;
-	return ki_result_row(fcinfo, types, values, isnull, lengthof(values));
-}
-
+/*
+ * Returns an index's counters, or null if there are none.  Until the extension
+ * is updated, it declares only the columns up to last_pass.
+ */
 Datum
 killidx_internal_activity(PG_FUNCTION_ARGS)
 {
-	if (ki_cleaner_shared == NULL)
+	int count = KI_COUNT_TOO_OLD + 1;
+	Oid types[KI_NUM_COUNTERS];
+	Datum values[KI_NUM_COUNTERS];
+	bool isnull[KI_NUM_COUNTERS];
+	TupleDesc columns;
+
+	if (!ki_counters_attach())
 		PG_RETURN_NULL();
-	return activity_as_row(fcinfo, ki_counters_read(PG_GETARG_OID(0)));
+	if (get_call_result_type(fcinfo, NULL, &columns) == TYPEFUNC_COMPOSITE)
+		count = Min(count, columns->natts);
+	for (int i = 0; i < count; i++)
+	{
+		int64 value = ki_read_counter(PG_GETARG_OID(0), i);
+
+		types[i] = i == KI_COUNT_LAST_PASS ? TIMESTAMPTZOID : INT8OID;
+		values[i] = Int64GetDatum(value);
+		isnull[i] = i == KI_COUNT_LAST_PASS && value == 0;
+	}
+	return ki_result_row(fcinfo, types, values, isnull, count);
 }
 
-/* This stands apart so that the function above keeps its result columns. */
+/* The script of release 1.1 names this, and every update from 1.0 runs that. */
 Datum
 killidx_internal_vacuums(PG_FUNCTION_ARGS)
 {
-	if (ki_cleaner_shared == NULL)
+	if (!ki_counters_attach())
 		PG_RETURN_NULL();
-	PG_RETURN_INT64(ki_counters_read(PG_GETARG_OID(0)).vacuums);
+	PG_RETURN_INT64(ki_read_counter(PG_GETARG_OID(0), KI_COUNT_VACUUMS));
 }

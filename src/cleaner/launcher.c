@@ -1,53 +1,38 @@
 /*
  * launcher.c
- *	  Starts a worker for each database that has work, and a process for each
- *	  VACUUM that a worker requests.
+ *	  Starts a worker when a job is due, and stops one that is in the way.
  *
- * Workers take at most a quarter of max_worker_processes.  VACUUMs may take
- * what the workers leave of that, and one slot more.  When slots are short, the
- * databases take turns.
+ * A worker can be busy in the server's VACUUM for any length of time, so it
+ * cannot watch for itself.  We cancel it, upon which it exits and its job goes
+ * back into the queue.
  */
 #include "postgres.h"
+
+#include <signal.h>
 
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
-#include "access/xact.h"
 #include "catalog/pg_database.h"
 #include "miscadmin.h"
 #include "postmaster/interrupt.h"
 #include "storage/ipc.h"
+#include "storage/lock.h"
 #include "utils/memutils.h"
-#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "cleaner/cleaner.h"
 #include "cleaner/process.h"
-#include "cleaner/vacuum_policy.h"
-#include "cleaner/work_queue.h"
+#include "cleaner/vacuum.h"
+#include "compat/autovacuum.h"
 
-#define ROUND_MS 500
+#define ROUND_MS 200
 
-/* However a worker ends, the next for its database starts no sooner. */
-#define START_INTERVAL_MS 2000
+/* While a VACUUM runs, we look this often for a command that waits for it. */
+#define WATCH_MS 10
 
-typedef struct Launch
-{
-	Oid database;
-	TimestampTz time;
-	BackgroundWorkerHandle *handle; /* NULL once the worker has ended */
-} Launch;
-
-typedef struct Vacuum
-{
-	KiRelationKey table;
-	BackgroundWorkerHandle *handle;
-} Vacuum;
-
-/* These lists live in TopMemoryContext. */
-static List *launches; /* each busy database's latest worker, oldest first */
-static List *vacuums;  /* those that have not ended */
-static List *databases_to_recount;
+/* A worker that has not started by now never will, as when fork() failed. */
+#define START_TIMEOUT_MS 10000
 
 PGDLLEXPORT void ki_launcher_main(Datum argument);
 
@@ -58,15 +43,12 @@ PGDLLEXPORT void ki_launcher_main(Datum argument);
 static List *
 list_databases(bool only_ordinary)
 {
-	MemoryContext caller = CurrentMemoryContext;
 	List *result = NIL;
 	Relation catalog;
 	SysScanDesc scan;
 	HeapTuple tuple;
 
-	StartTransactionCommand();
-	(void) GetTransactionSnapshot();
-	MemoryContextSwitchTo(caller);
+	ki_begin_work();
 	catalog = table_open(DatabaseRelationId, AccessShareLock);
 	scan = systable_beginscan(catalog, InvalidOid, false, NULL, 0, NULL);
 	while ((tuple = systable_getnext(scan)) != NULL)
@@ -80,291 +62,210 @@ list_databases(bool only_ordinary)
 	}
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
-	CommitTransactionCommand();
-	MemoryContextSwitchTo(caller);
+	ki_end_work();
 	return result;
 }
 
 /*
- * The queues are empty after a restart or a promotion, whatever work there was.
+ * The queue is empty after a restart or a promotion, whatever work there was.
  * So each database has its dead rows counted afresh, as the queue has room.
  */
-static void
-request_recounts(void)
-{
-	while (databases_to_recount != NIL &&
-		   ki_queue_request_recount(llast_oid(databases_to_recount)))
-		databases_to_recount = list_delete_last(databases_to_recount);
-	if (databases_to_recount == NIL)
-		ki_cleaner_shared->recounts_requested = true;
-}
-
-static Launch *
-launch_for(Oid database)
-{
-	ListCell *cell;
-
-	foreach(cell, launches)
-	{
-		Launch *launch = lfirst(cell);
-
-		if (launch->database == database)
-			return launch;
-	}
-	return NULL;
-}
-
-/* Forgets the workers that have ended for good.  Returns how many still run. */
-static int
-review_launches(List *databases)
-{
-	int running = 0;
-	ListCell *cell;
-
-	foreach(cell, launches)
-	{
-		Launch *launch = lfirst(cell);
-		pid_t pid;
-
-		if (launch->handle != NULL &&
-			GetBackgroundWorkerPid(launch->handle, &pid) == BGWH_STOPPED)
-		{
-			pfree(launch->handle);
-			launch->handle = NULL;
-		}
-		if (launch->handle != NULL)
-			running++;
-		else if (!list_member_oid(databases, launch->database))
-		{
-			launches = foreach_delete_current(launches, cell);
-			pfree(launch);
-		}
-	}
-	return running;
-}
-
-/* Lists the databases that need a worker, the longest without one first. */
 static List *
-waiting_databases(List *databases)
+request_recounts(List *databases)
 {
-	TimestampTz now = GetCurrentTimestamp();
-	List *waiting = NIL;
-	ListCell *cell;
-
-	foreach(cell, databases)
-	{
-		if (launch_for(lfirst_oid(cell)) == NULL)
-			waiting = lappend_oid(waiting, lfirst_oid(cell));
-	}
-	foreach(cell, launches)
-	{
-		const Launch *launch = lfirst(cell);
-
-		if (launch->handle == NULL &&
-			TimestampDifferenceExceeds(launch->time, now, START_INTERVAL_MS))
-			waiting = lappend_oid(waiting, launch->database);
-	}
-	return waiting;
+	while (databases != NIL &&
+		   ki_queue_request_recount(llast_oid(databases), InvalidOid))
+		databases = list_delete_last(databases);
+	ki_queue->has_recounted = databases == NIL;
+	return databases;
 }
 
-/* Returns NULL if the server has no free slot. */
-static BackgroundWorkerHandle *
-start_process(const char *type, const char *function, KiRelationKey key)
-{
-	BackgroundWorker process;
-	BackgroundWorkerHandle *handle;
-
-	Assert(CurrentMemoryContext == TopMemoryContext);
-	ki_describe_process(&process, type, function);
-	process.bgw_main_arg = ObjectIdGetDatum(key.database);
-	memcpy(process.bgw_extra, &key.relation, sizeof(key.relation));
-	process.bgw_notify_pid = MyProcPid;
-	return RegisterDynamicBackgroundWorker(&process, &handle) ? handle : NULL;
-}
-
+/*
+ * Commands that drop, copy, rename or move a database lock it against new
+ * connections, and then wait a few seconds for the old ones to go.
+ */
 static bool
-start_worker(Oid database)
+is_locked_for_ddl(Oid database)
 {
-	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
-	BackgroundWorkerHandle *handle =
-		start_process(KI_WORKER_TYPE, "ki_worker_main",
-					  (KiRelationKey){database, InvalidOid});
+	LOCKTAG tag;
 
-	if (handle != NULL)
-	{
-		Launch *launch = launch_for(database);
-
-		if (launch == NULL)
-			launch = palloc(sizeof(Launch));
-		*launch = (Launch){database, GetCurrentTimestamp(), handle};
-		launches = lappend(list_delete_ptr(launches, launch), launch);
-	}
-	MemoryContextSwitchTo(caller);
-	return handle != NULL;
-}
-
-static bool
-start_vacuum(KiRelationKey table)
-{
-	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
-	BackgroundWorkerHandle *handle =
-		start_process(KI_VACUUM_WORKER_TYPE, "ki_vacuum_worker_main", table);
-
-	if (handle != NULL)
-	{
-		Vacuum *vacuum = palloc(sizeof(Vacuum));
-
-		*vacuum = (Vacuum){table, handle};
-		vacuums = lappend(vacuums, vacuum);
-		ki_vacuum_queue_started(table);
-	}
-	MemoryContextSwitchTo(caller);
-	return handle != NULL;
-}
-
-/* A running VACUUM does not check whether it must leave, so we end it. */
-static void
-review_vacuums(void)
-{
-	ListCell *cell;
-
-	foreach(cell, vacuums)
-	{
-		Vacuum *vacuum = lfirst(cell);
-		pid_t pid;
-
-		if (GetBackgroundWorkerPid(vacuum->handle, &pid) == BGWH_STOPPED)
-		{
-			ki_vacuum_queue_ended(vacuum->table);
-			vacuums = foreach_delete_current(vacuums, cell);
-			pfree(vacuum->handle);
-			pfree(vacuum);
-		}
-		else if (!ki_vacuum_is_enabled() ||
-				 ki_database_is_wanted(vacuum->table.database))
-			TerminateBackgroundWorker(vacuum->handle);
-	}
-}
-
-/* True if we may connect.  A database that is gone loses its work here. */
-static bool
-is_open(Oid database)
-{
-	if (ki_database_is_wanted(database))
-		return false;
-	if (list_member_oid(list_databases(false), database))
+	SET_LOCKTAG_OBJECT(tag, InvalidOid, DatabaseRelationId, database, 0);
+	if (LockAcquire(&tag, RowExclusiveLock, true, true) ==
+		LOCKACQUIRE_NOT_AVAIL)
 		return true;
-	ki_queue_forget_database(database);
-	ki_vacuum_queue_forget_database(database);
+	LockRelease(&tag, RowExclusiveLock, true);
 	return false;
 }
 
-static int
-max_workers(void)
+static bool
+is_in_the_way(const KiWorker *worker)
 {
-	return Max(max_worker_processes / 4, 1);
+	if (!ki_cleaner || is_locked_for_ddl(worker->database))
+		return true;
+	return worker->is_vacuuming &&
+		   (!ki_vacuum_is_enabled() ||
+			ki_blocks_a_command(worker->pid, worker->database));
 }
 
-/* Returns false if the server has run out of slots. */
-static bool
-start_vacuums(int nworkers)
+/* The caller holds the lock exclusively. */
+static void
+cancel_launch(KiWorker *worker)
 {
-	KiRelationKey table;
-
-	while (nworkers + list_length(vacuums) <= max_workers() &&
-		   ki_vacuum_queue_next_request(&table))
-	{
-		if (!is_open(table.database))
-		{
-			/* Count that as a failed run, so that it is put off. */
-			ki_vacuum_queue_started(table);
-			ki_vacuum_queue_ended(table);
-		}
-		else if (!start_vacuum(table))
-			return false;
-	}
-	return true;
+	ki_queue_put_back(worker->job, false, 0);
+	*worker = (KiWorker){InvalidOid};
 }
 
-/* Returns false if a database is left waiting for a slot. */
-static bool
-start_workers(List *databases, int nworkers)
+/*
+ * Returns how soon to look again, or -1 if there is no worker.  A process cannot
+ * exit while we hold the lock, so our signal reaches no other.
+ */
+static long
+watch_workers(void)
 {
-	List *waiting = waiting_databases(databases);
-	ListCell *cell;
+	long timeout = -1;
 
-	foreach(cell, waiting)
+	foreach_worker(worker)
 	{
-		if (nworkers >= max_workers())
-			return false;
-		if (!is_open(lfirst_oid(cell)))
+		if (!OidIsValid(worker->database))
 			continue;
-		if (!start_worker(lfirst_oid(cell)))
-			return false;
-		nworkers++;
+		LWLockAcquire(ki_queue->lock, LW_EXCLUSIVE);
+		if (worker->pid != 0 && is_in_the_way(worker))
+			(void) kill(worker->pid, SIGINT);
+		else if (worker->pid == 0 && worker->job != NULL &&
+				 TimestampDifferenceExceeds(worker->launched,
+											GetCurrentTimestamp(),
+											START_TIMEOUT_MS))
+			cancel_launch(worker);
+		if (timeout != WATCH_MS)
+			timeout = worker->is_vacuuming ? WATCH_MS : ROUND_MS;
+		LWLockRelease(ki_queue->lock);
 	}
-	return true;
+	return timeout;
 }
 
-/* Returns whether another round is needed even if nobody wakes us. */
+/*
+ * Gives a job to a new process, which waits for our lock before it looks at its
+ * slot.  Returns false if we or the server have no slot free.
+ */
 static bool
+launch(KiJob *job)
+{
+	BackgroundWorker process =
+		ki_describe_process(KI_WORKER_TYPE, "ki_worker_main");
+
+	foreach_worker(worker)
+	{
+		if (OidIsValid(worker->database))
+			continue;
+		process.bgw_main_arg = Int32GetDatum(worker - ki_queue->workers);
+		process.bgw_notify_pid = MyProcPid;
+		if (!RegisterDynamicBackgroundWorker(&process, NULL))
+			return false;
+		*worker = (KiWorker){job->database, 0, GetCurrentTimestamp(), job};
+		job->has_worker = true;
+		return true;
+	}
+	return false;
+}
+
+/*
+ * Starts workers for the jobs that are due.  Returns when the next will be, or
+ * zero if there is none.  We read pg_database after the jobs that are due were
+ * reported, so a database that is missing from it has been dropped.
+ */
+static TimestampTz
+start_workers(void)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	List *databases = NIL;
+	TimestampTz next;
+	KiJob *job;
+
+	LWLockAcquire(ki_queue->lock, LW_EXCLUSIVE);
+	while ((job = ki_queue_first_job(InvalidOid)) != NULL && job->due <= now)
+	{
+		if (databases == NIL)
+		{
+			LWLockRelease(ki_queue->lock);
+			databases = list_databases(false);
+			LWLockAcquire(ki_queue->lock, LW_EXCLUSIVE);
+		}
+		else if (!list_member_oid(databases, job->database))
+			ki_queue_forget(job);
+		else if (is_locked_for_ddl(job->database))
+			ki_queue_put_back(job, false, 0);
+		else if (!launch(job))
+			break;
+	}
+	next = job != NULL ? job->due : 0;
+	ki_queue->unserved = next <= now ? next : 0;
+	LWLockRelease(ki_queue->lock);
+	return next;
+}
+
+/* Returns how long to sleep unless we are woken, or -1 for ever. */
+static long
 run_round(void)
 {
-	List *databases = NIL;
-	bool room = true;
-	int nworkers;
+	static TimestampTz last_search;
+	TimestampTz now = GetCurrentTimestamp();
+	long timeout = ROUND_MS;
+	long watch;
 
-	ki_cleaner_shared->share = ki_cleaner_share;
-	request_recounts();
-	review_vacuums();
-	if (ki_cleaner)
-		databases = ki_queue_databases();
-	if (ki_vacuum_is_enabled())
-		databases =
-			list_concat_unique_oid(databases, ki_vacuum_queue_databases());
+	if (!ki_cleaner)
+		timeout = -1;
+	else if (now < last_search ||
+			 TimestampDifferenceExceeds(last_search, now, ROUND_MS / 2))
+	{
+		TimestampTz next = start_workers();
 
-	nworkers = review_launches(databases);
-	if (ki_vacuum_is_enabled())
-		room = start_vacuums(nworkers);
-	room &= start_workers(databases, nworkers);
-	ki_cleaner_shared->crowded = !room;
-	return databases != NIL || vacuums != NIL || !room;
+		timeout = next == 0 ? -1 :
+							  Max(TimestampDifferenceMilliseconds(now, next),
+								  ROUND_MS);
+		last_search = now;
+	}
+	watch = watch_workers();
+	return watch >= 0 ? watch : timeout;
 }
 
-/* Our successor could not stop our VACUUMs, and DROP DATABASE waits for them. */
+/* Nobody would watch the workers until our successor starts. */
 static void
 sign_off(int code, Datum argument)
 {
-	ListCell *cell;
-
-	ki_cleaner_shared->launcher = NULL;
-	foreach(cell, vacuums)
-		TerminateBackgroundWorker(((Vacuum *) lfirst(cell))->handle);
+	LWLockAcquire(ki_queue->lock, LW_EXCLUSIVE);
+	ki_queue->launcher = NULL;
+	foreach_worker(worker)
+	{
+		if (worker->pid != 0)
+			(void) kill(worker->pid, SIGINT);
+		else if (worker->job != NULL)
+			cancel_launch(worker);
+	}
+	LWLockRelease(ki_queue->lock);
 }
 
 void
 ki_launcher_main(Datum argument)
 {
-	MemoryContext context;
+	MemoryContext round;
+	List *to_recount;
 
-	ki_start_process(InvalidOid, SignalHandlerForShutdownRequest);
-	context = AllocSetContextCreate(TopMemoryContext, "killidx launcher",
-									ALLOCSET_DEFAULT_SIZES);
+	ki_connect(InvalidOid, SignalHandlerForShutdownRequest);
 	before_shmem_exit(sign_off, (Datum) 0);
-	ki_cleaner_shared->launcher = MyLatch;
-	ki_vacuum_queue_cancel_requests();
-	MemoryContextSwitchTo(TopMemoryContext);
-	if (!ki_cleaner_shared->recounts_requested)
-		databases_to_recount = list_databases(true);
+	LWLockAcquire(ki_queue->lock, LW_EXCLUSIVE);
+	ki_queue->launcher = MyLatch;
+	LWLockRelease(ki_queue->lock);
 
+	MemoryContextSwitchTo(TopMemoryContext);
+	to_recount = ki_queue->has_recounted ? NIL : list_databases(true);
+	round = AllocSetContextCreate(TopMemoryContext, "killidx launcher",
+								  ALLOCSET_DEFAULT_SIZES);
+	MemoryContextSwitchTo(round);
 	while (!ShutdownRequestPending)
 	{
-		bool busy;
-
-		MemoryContextSwitchTo(context);
-		busy = run_round();
-		MemoryContextReset(context);
-		ki_nap(busy ? ROUND_MS : -1);
+		to_recount = request_recounts(to_recount);
+		ki_nap(run_round());
+		MemoryContextReset(round);
 	}
 
 	/* Unless the server is shutting down, this has us started again. */

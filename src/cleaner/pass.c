@@ -1,427 +1,433 @@
 /*
  * pass.c
- *	  One pass of the cleaner over a table and its killidx indexes.
+ *	  One pass over a table and its killidx indexes.
  *
- * We first prune the job's heap blocks.  For each dead row that is still stored,
+ * We first visit the job's heap blocks.  For each dead row that is still stored,
  * we descend with its key to the leaf that holds its entry.  Then, index by
  * index:
  *
  * - Those leaves and the job's own are tidied, each once.
- * - If that leaves too much of the table's churn unaccounted for, every leaf
- *	 is swept.
+ * - If too many entries are still missing, every leaf is swept.
  * - The leaves that turned out sparse are merged.
  *
- * A job may also ask for a recount.  That reads the heap blocks that are not
- * all-visible, and reports their dead rows as a backend would, for a later pass.
+ * A worker does this in short transactions, and holds nothing between them.  So
+ * after any call of proceed() the table may have been rewritten, and an index
+ * dropped.
  */
 #include "postgres.h"
 
 #include "access/relation.h"
-#include "access/xlog.h"
 #include "catalog/index.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
-#include "storage/procarray.h"
 #include "utils/memutils.h"
-#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "base/counters.h"
 #include "base/owner.h"
 #include "base/settings.h"
 #include "base/stop_point.h"
-#include "cleaner/counters.h"
-#include "cleaner/leaf.h"
 #include "cleaner/pass.h"
-#include "cleaner/pending.h"
-#include "cleaner/shmem.h"
+#include "cleaner/process.h"
 #include "cleaner/tables.h"
+#include "compat/autovacuum.h"
 #include "format/meta.h"
+#include "tidy/whole_leaf.h"
 
-/*
- * A sweep may read this many pages for each entry that is missing, and a few
- * more.  That keeps its cost in proportion to the churn.
- */
-#define PAGES_PER_MISSING_ENTRY 8
-#define FREE_SWEEP_PAGES 128
+#define TRANSACTION_US 10000
+
+/* A pass that has lasted this long makes its job a long one. */
+#define LONG_PASS_MS 2000
+
+/* A lock that goes away within a second does not cost us the pass. */
+#define LOCK_TRIES 10
+#define LOCK_RETRY_MS 100
 
 /* With this many entries to find on each page, descents are not worth trying. */
 #define DENSE_ENTRIES_PER_PAGE 4
 
-typedef enum Stage
-{
-	STAGE_NEW,
-	STAGE_LEAVES,
-	STAGE_SWEEP,
-	STAGE_MERGE,
-	STAGE_DONE
-} Stage;
-
-/* The work on one index. */
-typedef struct Task
+/* What a pass knows of one index. */
+typedef struct Target
 {
 	Oid oid;
-	int64 debt;			/* entries still to be found */
-	bool sweeps;		/* read every leaf, and not only those in "leaves" */
-	int64 wasted_reads; /* of the heap, by the last sweep */
-	int64 debt_before_sweep;
-	int64 reads_before_sweep;
-	Stage stage;
-	uint32 next; /* in the stage's list, or the next block of a sweep */
-	KiBlocks leaves;
-	KiBlocks sparse;
+	bool sweeps; /* read every leaf, and not only those in "leaves" */
+	List *leaves;
+	List *sparse;
 
-	/* These are valid during a slice, unless "index" is NULL. */
-	KiIndex *index;
+	KiIndex *index; /* NULL unless it is open */
 	BlockNumber nblocks;
 	KiTidier tidier;
-} Task;
+} Target;
 
-struct KiPass
+typedef struct Pass
 {
-	MemoryContext context;
-	MemoryContext step_context;
+	Oid table;
+	KiJob *job; /* NULL for killidx_clean, which waits for locks */
 	KiPassTotals *totals;
+	TimestampTz began;
+	MemoryContext context;
+	MemoryContext step_context; /* is current, and reset by proceed() */
+	Target *targets;
+	int ntargets;
 	KiPruner pruner;
-	bool unlocated; /* as in KiJob */
-	bool recounting;
-	BlockNumber next_to_recount;
-	KiBlocks heap_blocks;
-	uint32 next_heap_block;
-	int ntasks;
-	Task tasks[FLEXIBLE_ARRAY_MEMBER];
-};
+
+	Relation heap; /* NULL unless it is open, as when we have given up */
+	KiSavedUser caller;
+} Pass;
+
+#define foreach_target(target, pass) \
+	for (Target * (target) = (pass)->targets; \
+		 (target) < (pass)->targets + (pass)->ntargets; (target)++)
 
 static bool
-is_only_recount(const KiJob *job)
+lock_relation(const Pass *pass, Oid relation)
 {
-	return job->recount && !job->sweep && job->nchunks == 0 && job->churn == 0;
+	if (pass->job != NULL)
+		return ConditionalLockRelationOid(relation, AccessShareLock);
+	LockRelationOid(relation, AccessShareLock);
+	return true;
 }
 
-/* The pass lives in the current memory context, and adds to "totals". */
-KiPass *
-ki_pass_begin(Relation heap, const KiJob *job, KiPassTotals *totals)
-{
-	List *indexes = is_only_recount(job) ? NIL : ki_indexes_of(heap);
-	KiPass *pass =
-		palloc0(offsetof(KiPass, tasks) + list_length(indexes) * sizeof(Task));
-
-	pass->context = CurrentMemoryContext;
-	pass->step_context =
-		AllocSetContextCreate(CurrentMemoryContext, "killidx cleaner step",
-							  ALLOCSET_DEFAULT_SIZES);
-	pass->totals = totals;
-	pass->unlocated = job->unlocated;
-	pass->recounting = job->recount;
-	pass->ntasks = list_length(indexes);
-	ki_pruner_init(&pass->pruner);
-	if (indexes != NIL)
-		ki_job_blocks(job, RelationGetRelid(heap), &pass->heap_blocks);
-
-	for (int i = 0; i < pass->ntasks; i++)
-	{
-		Task *task = &pass->tasks[i];
-
-		task->oid = list_nth_oid(indexes, i);
-		task->sweeps = job->sweep;
-		ki_job_blocks(job, task->oid, &task->leaves);
-		if (ki_cleaner_shared != NULL && !RelationUsesLocalBuffers(heap))
-			task->debt = ki_counters_add_debt(task->oid, job->churn,
-											  &task->wasted_reads);
-	}
-	return pass;
-}
-
-static bool
-is_usable(Relation rel, Relation heap)
-{
-	return rel->rd_index != NULL &&
-		   rel->rd_index->indrelid == RelationGetRelid(heap) &&
-		   rel->rd_index->indisvalid && rel->rd_index->indisready &&
-		   !ReindexIsProcessingIndex(RelationGetRelid(rel));
-}
-
-/* The caller has locked the index.  If it is gone or unusable, the task ends. */
+/* The index is locked.  If it is gone or unusable, it stays closed. */
 static void
-open_task(Task *task, Relation heap)
+open_index(Pass *pass, Target *target)
 {
-	Relation rel = try_relation_open(task->oid, NoLock);
+	Relation rel = try_relation_open(target->oid, NoLock);
 
-	if (rel == NULL || !is_usable(rel, heap))
+	if (rel != NULL && rel->rd_index != NULL &&
+		rel->rd_index->indrelid == pass->table && rel->rd_index->indisvalid &&
+		rel->rd_index->indisready && !ReindexIsProcessingIndex(target->oid))
 	{
-		if (rel != NULL)
-			relation_close(rel, NoLock);
-		UnlockRelationOid(task->oid, AccessShareLock);
-		task->stage = STAGE_DONE;
+		target->index = ki_index_open(rel);
+		target->nblocks = RelationGetNumberOfBlocks(rel);
+		ki_tidier_init(&target->tidier, target->index, pass->heap);
 		return;
 	}
-	task->index = ki_index_open(rel);
-	task->nblocks = RelationGetNumberOfBlocks(rel);
-	task->sweeps |=
-		task->debt >= DENSE_ENTRIES_PER_PAGE * (int64) task->nblocks;
-	ki_tidier_init(&task->tidier, task->index, heap);
+	if (rel != NULL)
+		relation_close(rel, NoLock);
+	UnlockRelationOid(target->oid, AccessShareLock);
 }
 
+/*
+ * Returns false if the table is gone or something is locked.  The only
+ * user-defined code on our way compares keys, and runs as the table's owner.
+ */
 static bool
-open_tasks(KiPass *pass, Relation heap, bool wait)
+open_relations(Pass *pass)
 {
-	for (int i = 0; i < pass->ntasks; i++)
-	{
-		Task *task = &pass->tasks[i];
+	MemoryContext caller;
 
-		if (task->stage == STAGE_DONE)
-			continue;
-		if (wait)
-			LockRelationOid(task->oid, AccessShareLock);
-		else if (!ConditionalLockRelationOid(task->oid, AccessShareLock))
+	if (!lock_relation(pass, pass->table))
+		return false;
+	foreach_target(target, pass)
+	{
+		if (!lock_relation(pass, target->oid))
 			return false;
-		open_task(task, heap);
 	}
+	pass->heap = try_relation_open(pass->table, NoLock);
+	if (pass->heap == NULL)
+		return false;
+
+	caller = MemoryContextSwitchTo(pass->context);
+	pass->caller = ki_become_owner(pass->heap);
+	(void) ki_oldest_xid(pass->heap);
+	ki_pruner_open(&pass->pruner, pass->heap);
+	foreach_target(target, pass)
+		open_index(pass, target);
+	MemoryContextSwitchTo(caller);
 	return true;
 }
 
 static void
-close_tasks(KiPass *pass)
+close_relations(Pass *pass)
 {
-	for (int i = 0; i < pass->ntasks; i++)
-	{
-		Task *task = &pass->tasks[i];
+	KiTidyTotals *sum = &pass->totals->entries;
 
-		if (task->index == NULL)
+	foreach_target(target, pass)
+	{
+		if (target->index == NULL)
 			continue;
-		pass->totals->killed += task->tidier.totals.killed;
-		pass->totals->retired += task->tidier.totals.retired;
-		pass->totals->removed += task->tidier.totals.removed;
-		pass->totals->merged += task->tidier.totals.merged;
-		ki_tidier_unpin(&task->tidier);
-		relation_close(task->index->rel, AccessShareLock);
-		pfree(task->index);
-		task->index = NULL;
+		sum->killed += target->tidier.totals.killed;
+		sum->retired += target->tidier.totals.retired;
+		sum->removed += target->tidier.totals.removed;
+		sum->merged += target->tidier.totals.merged;
+		ki_tidier_unpin(&target->tidier);
+		relation_close(target->index->rel, AccessShareLock);
+		pfree(target->index);
+		target->index = NULL;
+	}
+	ki_pruner_close(&pass->pruner);
+	ki_restore_user(pass->caller);
+	relation_close(pass->heap, AccessShareLock);
+	pass->heap = NULL;
+}
+
+/* Commits, rests and opens everything again, unless we have to give up. */
+static void
+take_a_break(Pass *pass)
+{
+	close_relations(pass);
+	if (TimestampDifferenceExceeds(pass->began, GetCurrentTimestamp(),
+								   LONG_PASS_MS) &&
+		!ki_queue_allow_long_job(ki_my_worker))
+		return;
+	for (int tries = 0; tries < LOCK_TRIES && pass->heap == NULL; tries++)
+	{
+		ki_end_work();
+		ki_rest();
+		if (tries > 0)
+			ki_nap(LOCK_RETRY_MS);
+		ki_begin_work();
+		(void) open_relations(pass);
 	}
 }
 
+/*
+ * Call this before each block.  Returns false if the pass has been given up, or
+ * if "target" is not NULL and cannot be cleaned.
+ */
 static bool
-wants_rows(const Task *task)
+proceed(Pass *pass, const Target *target)
 {
-	return task->index != NULL && !task->sweeps &&
-		   ki_has_plain_keys(task->index);
+	CHECK_FOR_INTERRUPTS();
+	ki_stop_point("clean-before-step");
+	MemoryContextReset(pass->step_context);
+	if (pass->job != NULL && pass->heap != NULL &&
+		ki_work_so_far() >= TRANSACTION_US)
+		take_a_break(pass);
+	return target != NULL ? target->index != NULL : pass->heap != NULL;
 }
 
 static void
-find_leaves(KiPass *pass, Task *task, List *rows)
+remember_block(const Pass *pass, List **blocks, BlockNumber block)
+{
+	MemoryContextSwitchTo(pass->context);
+	*blocks = ki_append_block(*blocks, block);
+	MemoryContextSwitchTo(pass->step_context);
+}
+
+static bool
+is_dense(const Target *target, int64 entries)
+{
+	return entries >= DENSE_ENTRIES_PER_PAGE * (int64) target->nblocks;
+}
+
+/* Finds the leaves of a heap block's dead rows, and returns their number. */
+static int
+visit_heap_block(Pass *pass, BlockNumber block)
+{
+	List *rows = NIL;
+	int ngone = ki_pruner_visit(&pass->pruner, block, &rows);
+
+	foreach_target(target, pass)
+	{
+		ListCell *cell;
+
+		if (target->index == NULL || target->sweeps)
+			continue;
+		foreach(cell, rows)
+		{
+			BlockNumber leaf =
+				ki_leaf_of_row(target->index, pass->heap, lfirst(cell));
+
+			if (leaf != InvalidBlockNumber)
+				remember_block(pass, &target->leaves, leaf);
+		}
+		target->sweeps = is_dense(target, list_length(target->leaves));
+	}
+	return ngone;
+}
+
+/* Tells each index how many more entries there are to find. */
+static void
+expect_entries(Pass *pass, int64 count)
+{
+	foreach_target(target, pass)
+	{
+		int64 missing;
+
+		if (target->index == NULL)
+			continue;
+		missing = ki_read_counter(target->oid, KI_COUNT_MISSING);
+		ki_count(target->index->rel, KI_COUNT_MISSING, Max(count, -missing));
+		target->sweeps |= is_dense(target, missing + count);
+	}
+}
+
+/*
+ * Visits every block that is not all-visible.  We do not know who deleted the
+ * rows that nobody has reported, so any transaction so far may have.
+ */
+static void
+recount(Pass *pass)
+{
+	KiDeadRows *dead = &pass->job->dead;
+	int64 unreported = -(dead->recent + dead->aging + dead->removable);
+
+	for (BlockNumber block = 0;
+		 proceed(pass, NULL) && block < pass->pruner.nblocks; block++)
+		unreported += visit_heap_block(pass, block);
+	if (unreported <= 0)
+		return;
+	expect_entries(pass, unreported);
+	dead->recent += unreported;
+	dead->recent_xid = ki_next_xid() - 1;
+}
+
+static void
+visit_leaf(Pass *pass, Target *target, BlockNumber block, bool read_heap)
+{
+	if (block != KI_META_BLOCK && block < target->nblocks &&
+		ki_clean_block(&target->tidier, &pass->pruner, block, read_heap) &&
+		ki_reclaim && block != KI_ROOT_BLOCK)
+		remember_block(pass, &target->sparse, block);
+}
+
+/*
+ * The missing entries may not exist, such as those of rows outside a partial
+ * index.  If a sweep finds less than half of them, the next must pay for the
+ * heap pages too.
+ */
+static void
+sweep(Pass *pass, Target *target)
+{
+	int64 missing = ki_read_counter(target->oid, KI_COUNT_MISSING);
+	int64 reads = pass->pruner.nread;
+	bool fruitless;
+
+	for (BlockNumber block = KI_ROOT_BLOCK;
+		 proceed(pass, target) && block < target->nblocks; block++)
+		visit_leaf(pass, target, block, true);
+	if (target->index == NULL || RelationUsesLocalBuffers(pass->heap))
+		return;
+
+	fruitless =
+		2 * ki_read_counter(target->oid, KI_COUNT_MISSING) > Max(missing, 0);
+	ki_set_counter(target->oid, KI_COUNT_WASTED_READS,
+				   fruitless ? pass->pruner.nread - reads : 0);
+	ki_set_counter(target->oid, KI_COUNT_MISSING, 0);
+	ki_count(target->index->rel, KI_COUNT_SWEEPS, 1);
+}
+
+static void
+clean_index(Pass *pass, Target *target, bool read_heap)
 {
 	ListCell *cell;
 
-	foreach(cell, rows)
+	ki_sort_blocks(target->leaves);
+	foreach(cell, target->leaves)
 	{
-		BlockNumber leaf =
-			ki_leaf_of_row(task->index, pass->pruner.heap, lfirst(cell));
-
-		if (leaf != InvalidBlockNumber)
-			ki_blocks_add(&task->leaves, leaf, pass->context);
+		if (target->sweeps || !proceed(pass, target))
+			break;
+		visit_leaf(pass, target, lfirst_oid(cell), read_heap);
 	}
-}
+	if (target->sweeps ||
+		ki_sweep_pays(ki_read_counter(target->oid, KI_COUNT_MISSING),
+					  target->nblocks +
+						  ki_read_counter(target->oid, KI_COUNT_WASTED_READS)))
+		sweep(pass, target);
 
-static void
-recount_next_block(KiPass *pass)
-{
-	BlockNumber block = pass->next_to_recount++;
-	int ngone = ki_pruner_count_gone(&pass->pruner, block);
-
-	if (ngone > 0)
-		ki_pending_add_old_rows(pass->pruner.heap, block, ngone);
-	pass->recounting = pass->next_to_recount < pass->pruner.nblocks;
-}
-
-static void
-visit_heap_block(KiPass *pass, BlockNumber block)
-{
-	bool wanted = false;
-	List *rows;
-
-	for (int i = 0; i < pass->ntasks; i++)
-		wanted |= wants_rows(&pass->tasks[i]);
-	rows = ki_pruner_visit(&pass->pruner, block, wanted);
-	for (int i = 0; i < pass->ntasks; i++)
+	ki_sort_blocks(target->sparse);
+	foreach(cell, target->sparse)
 	{
-		if (wants_rows(&pass->tasks[i]))
-			find_leaves(pass, &pass->tasks[i], rows);
+		if (proceed(pass, target) && lfirst_oid(cell) < target->nblocks)
+			ki_merge_block(&target->tidier, lfirst_oid(cell));
 	}
-}
-
-static bool
-is_tree_block(const Task *task, BlockNumber block)
-{
-	return block != KI_META_BLOCK && block < task->nblocks;
-}
-
-static void
-visit_leaf(KiPass *pass, Task *task, BlockNumber block, bool read_heap)
-{
-	KiLeafResult result;
-
-	if (!is_tree_block(task, block))
+	if (target->index == NULL)
 		return;
-	result = ki_clean_leaf(&task->tidier, &pass->pruner, block, read_heap);
-	task->debt -= result.nfound;
-	if (result.sparse && ki_reclaim && block != KI_ROOT_BLOCK)
-		ki_blocks_add(&task->sparse, block, pass->context);
+	pass->totals->indexes++;
+	if (RelationUsesLocalBuffers(pass->heap))
+		return;
+	ki_set_counter(target->oid, KI_COUNT_LAST_PASS, GetCurrentTimestamp());
+	ki_count(target->index->rel, KI_COUNT_PASSES, 1);
 }
 
+/* The table is locked.  Returns false if we cannot go on. */
 static bool
-sweep_would_pay(const Task *task)
+begin_pass(Pass *pass, bool sweeps, bool prunes)
 {
-	return task->debt > 0 &&
-		   task->debt * PAGES_PER_MISSING_ENTRY + FREE_SWEEP_PAGES >=
-			   task->nblocks + task->wasted_reads;
+	Relation heap = relation_open(pass->table, NoLock);
+	List *indexes = ki_indexes_of(heap);
+
+	relation_close(heap, NoLock);
+	pass->began = GetCurrentTimestamp();
+	pass->context = CurrentMemoryContext;
+	pass->step_context =
+		AllocSetContextCreate(CurrentMemoryContext, "killidx pass step",
+							  ALLOCSET_DEFAULT_SIZES);
+	pass->ntargets = list_length(indexes);
+	pass->targets = palloc0(pass->ntargets * sizeof(Target));
+	foreach_target(target, pass)
+	{
+		target->oid = list_nth_oid(indexes, (int) (target - pass->targets));
+		target->sweeps = sweeps;
+		if (pass->job != NULL)
+			target->leaves = ki_queue_taken_blocks(pass->job, target->oid);
+	}
+	ki_pruner_init(&pass->pruner, prunes, GetAccessStrategy(BAS_BULKREAD));
+	return open_relations(pass);
+}
+
+/* Cleans the indexes and ends the pass.  Returns false if it was given up. */
+static bool
+finish_pass(Pass *pass, bool read_heap)
+{
+	foreach_target(target, pass)
+		clean_index(pass, target, read_heap);
+	MemoryContextSwitchTo(pass->context);
+	if (pass->heap == NULL)
+		return false;
+	close_relations(pass);
+	pass->totals->pruned += pass->pruner.npruned;
+	return true;
 }
 
 /*
- * The debt may count entries that do not exist, such as those of rows outside a
- * partial index.  If the sweep found less than half of it, we require the debt
- * to pay for the heap pages too before the next sweep.
+ * Does the work that a worker has taken, and returns whether it finished.  The
+ * caller has locked the table, in a transaction that we may replace.
+ *
+ * Replay cancels a query that keeps a pruned page pinned, whatever its snapshot.
+ * So while a standby streams, we leave pruning to readers and to VACUUM.
  */
-static void
-review_sweep(const KiPass *pass, Task *task)
+bool
+ki_pass_for_job(KiJob *job, uint8 needs)
 {
-	bool fruitless = 2 * task->debt > Max(task->debt_before_sweep, 0);
+	KiPassTotals totals = {0};
+	Pass pass = {job->table, job, &totals};
+	List *blocks = ki_queue_taken_blocks(job, job->table);
+	ListCell *cell;
 
-	task->wasted_reads =
-		fruitless ? pass->pruner.nread - task->reads_before_sweep : 0;
+	if (!begin_pass(&pass, needs & KI_NEEDS_SWEEP, !ki_standby_is_streaming()))
+		return false;
+	MemoryContextSwitchTo(pass.step_context);
+	expect_entries(&pass, job->unsought);
+	job->unsought = 0;
+	if (needs & KI_NEEDS_RECOUNT)
+		recount(&pass);
+	foreach(cell, blocks)
+	{
+		if ((needs & KI_NEEDS_RECOUNT) || !proceed(&pass, NULL))
+			break;
+		(void) visit_heap_block(&pass, lfirst_oid(cell));
+	}
+	return finish_pass(&pass, needs & KI_NEEDS_HEAP);
 }
 
-static void
-next_stage(KiPass *pass, Task *task)
+/* Sweeps every index of a table that the caller has locked. */
+void
+ki_sweep_table(Oid table, KiPassTotals *totals)
 {
-	task->stage++;
-	task->next = 0;
-	if (task->stage == STAGE_LEAVES)
-	{
-		ki_blocks_sort(&task->leaves);
-		if (pass->unlocated)
-			ki_pruner_begin_rounds(&pass->pruner);
-	}
-	else if (task->stage == STAGE_SWEEP)
-	{
-		task->sweeps |= sweep_would_pay(task);
-		if (task->sweeps)
-			ki_pruner_begin_rounds(&pass->pruner);
-		task->debt_before_sweep = task->debt;
-		task->reads_before_sweep = pass->pruner.nread;
-	}
-	else if (task->stage == STAGE_MERGE)
-	{
-		review_sweep(pass, task);
-		ki_blocks_sort(&task->sparse);
-	}
-	else
-	{
-		ki_pending_add_pass(task->index->rel, task->sweeps,
-							task->wasted_reads);
-		pass->totals->indexes++;
-	}
-}
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "killidx_clean",
+							  ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	Pass pass = {table, NULL, totals};
 
-static void
-step_task(KiPass *pass, Task *task)
-{
-	uint32 next = task->next++;
-
-	if (task->stage == STAGE_LEAVES && !task->sweeps &&
-		next < task->leaves.count)
-		visit_leaf(pass, task, task->leaves.items[next], pass->unlocated);
-	else if (task->stage == STAGE_SWEEP && task->sweeps &&
-			 next < task->nblocks)
-		visit_leaf(pass, task, next, true);
-	else if (task->stage == STAGE_MERGE && next < task->sparse.count)
+	if (begin_pass(&pass, true, true))
 	{
-		if (is_tree_block(task, task->sparse.items[next]))
-			ki_merge_leaf(&task->tidier, task->sparse.items[next]);
+		MemoryContextSwitchTo(pass.step_context);
+		(void) finish_pass(&pass, true);
 	}
-	else if (ki_pruner_next_round(&pass->pruner))
-		task->next = 0;
-	else
-		next_stage(pass, task);
-}
-
-/* Deals with one block.  Returns false if there is none left. */
-static bool
-step(KiPass *pass)
-{
-	if (pass->recounting)
-	{
-		recount_next_block(pass);
-		return true;
-	}
-	if (pass->next_heap_block < pass->heap_blocks.count)
-	{
-		visit_heap_block(pass,
-						 pass->heap_blocks.items[pass->next_heap_block++]);
-		return true;
-	}
-	for (int i = 0; i < pass->ntasks; i++)
-	{
-		if (pass->tasks[i].stage != STAGE_DONE)
-		{
-			step_task(pass, &pass->tasks[i]);
-			return true;
-		}
-	}
-	return false;
-}
-
-static KiProgress
-run_steps(KiPass *pass, int limit_ms)
-{
-	TimestampTz start = GetCurrentTimestamp();
-	MemoryContext caller = MemoryContextSwitchTo(pass->step_context);
-	bool more;
-
-	do
-	{
-		CHECK_FOR_INTERRUPTS();
-		ki_stop_point("clean-before-step");
-		more = step(pass);
-		MemoryContextReset(pass->step_context);
-	} while (more && (limit_ms == KI_NO_TIME_LIMIT ||
-					  !TimestampDifferenceExceeds(start, GetCurrentTimestamp(),
-												  limit_ms)));
 	MemoryContextSwitchTo(caller);
-	return more ? KI_PASS_GOES_ON : KI_PASS_DONE;
-}
-
-static KiProgress
-run_slice(KiPass *pass, Relation heap, int limit_ms)
-{
-	KiProgress progress = KI_PASS_BLOCKED;
-
-	if (open_tasks(pass, heap, limit_ms == KI_NO_TIME_LIMIT))
-	{
-		/* This refreshes the horizon that tidying and pruning go by. */
-		(void) GetOldestNonRemovableTransactionId(heap);
-
-		ki_pruner_open(&pass->pruner, heap);
-		progress = run_steps(pass, limit_ms);
-		ki_pruner_close(&pass->pruner);
-	}
-	close_tasks(pass);
-	if (progress == KI_PASS_DONE)
-		pass->totals->pruned += pass->pruner.npruned;
-	return progress;
-}
-
-/*
- * Runs a slice.  The caller has locked the table and has a snapshot.  The only
- * user-defined code on the way compares keys, and runs as the table's owner.
- */
-KiProgress
-ki_pass_run(KiPass *pass, Relation heap, int limit_ms)
-{
-	KiSavedUser caller = ki_become_owner(heap);
-	KiProgress progress;
-
-	Assert(CheckRelationLockedByMe(heap, AccessShareLock, true));
-	Assert(ActiveSnapshotSet() && !RecoveryInProgress());
-	progress = run_slice(pass, heap, limit_ms);
-	ki_restore_user(caller);
-	return progress;
+	MemoryContextDelete(context);
 }

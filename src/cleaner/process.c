@@ -1,70 +1,70 @@
 /*
  * process.c
- *	  What the cleaner's processes have in common: how they start, rest between
- *	  short transactions, and learn that they must exit.
+ *	  How the cleaner's processes start, work and rest.
+ *
+ * A worker keeps within killidx.cleaner_share by resting after each piece of
+ * work, with no lock and no snapshot.  The busy workers divide the share evenly.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "catalog/pg_database.h"
 #include "miscadmin.h"
 #include "postmaster/interrupt.h"
-#include "storage/latch.h"
-#include "storage/lock.h"
+#include "storage/procarray.h"
 #include "utils/guc.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
 #include "base/assertions.h"
-#include "cleaner/budget.h"
+#include "base/budget.h"
 #include "cleaner/cleaner.h"
 #include "cleaner/process.h"
 #include "compat/version.h"
+#include "format/horizon.h"
 
 /* A shorter rest is put off, and added to the next. */
 #define SHORTEST_REST_MS 10
 
-/* A sleeping process checks this often whether it must leave. */
-#define LONGEST_NAP_MS 200
+/* More time than this for each buffer was spent waiting for some session. */
+#define SLOWEST_ACCESS_US 10000
 
-void
-ki_describe_process(BackgroundWorker *process, const char *type,
-					const char *function)
+KiWorker *ki_my_worker;
+
+static TimestampTz work_began;
+static int64 accesses_before;
+static int64 unrested_work; /* in microseconds */
+
+BackgroundWorker
+ki_describe_process(const char *type, const char *function)
 {
-	memset(process, 0, sizeof(BackgroundWorker));
-	process->bgw_flags =
+	BackgroundWorker process = {.bgw_library_name = "killidx"};
+
+	process.bgw_flags =
 		BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION;
-	process->bgw_start_time = BgWorkerStart_RecoveryFinished;
-	process->bgw_restart_time = BGW_NEVER_RESTART;
-	strlcpy(process->bgw_name, type, sizeof(process->bgw_name));
-	strlcpy(process->bgw_type, type, sizeof(process->bgw_type));
-	strlcpy(process->bgw_library_name, "killidx",
-			sizeof(process->bgw_library_name));
-	strlcpy(process->bgw_function_name, function,
-			sizeof(process->bgw_function_name));
-}
-
-/* Neither a reload nor the database's settings can change the value again. */
-void
-ki_override_setting(const char *name, const char *value)
-{
-	SetConfigOption(name, value, PGC_SUSET, PGC_S_OVERRIDE);
+	process.bgw_start_time = BgWorkerStart_RecoveryFinished;
+	process.bgw_restart_time = BGW_NEVER_RESTART;
+	strlcpy(process.bgw_name, type, sizeof(process.bgw_name));
+	strlcpy(process.bgw_type, type, sizeof(process.bgw_type));
+	strlcpy(process.bgw_function_name, function,
+			sizeof(process.bgw_function_name));
+	return process;
 }
 
 /*
+ * Connects as a superuser.  The database is InvalidOid for the launcher.
+ *
  * Settings that are meant for sessions must not end us, hamper us, or run their
  * choice of code.  statement_timeout and the idle timeouts need no override,
  * since only a session's main loop starts those timers.
  */
-static void
-override_session_settings(void)
+void
+ki_connect(Oid database, pqsigfunc on_sigterm)
 {
 	static const char *const overrides[][2] = {
 		{"default_transaction_isolation", "read committed"},
 		{"exit_on_error", "off"},
-		/* A shutdown request does not end a wait for a locked catalog. */
-		{"lock_timeout", "10s"},
+		{"lock_timeout", "0"},
 		{"max_parallel_workers_per_gather", "0"},
 		{"role", "none"},
 		{"search_path", "pg_catalog, pg_temp"},
@@ -73,41 +73,18 @@ override_session_settings(void)
 		{"zero_damaged_pages", "off"},
 	};
 
-	for (size_t i = 0; i < lengthof(overrides); i++)
-		ki_override_setting(overrides[i][0], overrides[i][1]);
-}
-
-/* Connects as a superuser.  The database is InvalidOid for the launcher. */
-void
-ki_start_process(Oid database, pqsigfunc on_sigterm)
-{
 	pqsignal(SIGHUP, SignalHandlerForConfigReload);
 	pqsignal(SIGTERM, on_sigterm);
 	BackgroundWorkerUnblockSignals();
 
 	/* Connecting takes a transaction already. */
-	KI_SINCE_17(ki_override_setting("transaction_timeout", "0"));
+	KI_SINCE_17(SetConfigOption("transaction_timeout", "0", PGC_SUSET,
+								PGC_S_OVERRIDE));
 	BackgroundWorkerInitializeConnectionByOid(database, InvalidOid,
 											  BGWORKER_BYPASS_ALLOWCONN);
-	override_session_settings();
-}
-
-/*
- * True if a command is about to drop, copy, rename or move the database.  Such
- * commands lock it against new connections, and then wait a few seconds for the
- * old ones to go.
- */
-bool
-ki_database_is_wanted(Oid database)
-{
-	LOCKTAG tag;
-
-	SET_LOCKTAG_OBJECT(tag, InvalidOid, DatabaseRelationId, database, 0);
-	if (LockAcquire(&tag, RowExclusiveLock, true, true) ==
-		LOCKACQUIRE_NOT_AVAIL)
-		return true;
-	LockRelease(&tag, RowExclusiveLock, true);
-	return false;
+	for (size_t i = 0; i < lengthof(overrides); i++)
+		SetConfigOption(overrides[i][0], overrides[i][1], PGC_SUSET,
+						PGC_S_OVERRIDE);
 }
 
 /* Waits for the latch or, unless it is negative, for the time to pass. */
@@ -128,74 +105,85 @@ ki_nap(long milliseconds)
 	}
 }
 
-/* Once this has returned true, it always will. */
-bool
-ki_must_leave(void)
+/* Starts a transaction with a snapshot, and stays in the caller's context. */
+void
+ki_begin_work(void)
 {
-	static bool leaving;
+	MemoryContext caller = CurrentMemoryContext;
 
-	leaving = leaving || ShutdownRequestPending || !ki_cleaner ||
-			  ki_database_is_wanted(MyDatabaseId);
-	return leaving;
+	SetCurrentStatementStartTimestamp();
+	work_began = GetCurrentStatementStartTimestamp();
+	accesses_before = ki_buffer_accesses();
+	StartTransactionCommand();
+	PushActiveSnapshot(GetTransactionSnapshot());
+	MemoryContextSwitchTo(caller);
 }
 
-/* Returns early if the process must leave. */
-void
-ki_sleep_until(TimestampTz end)
+/* The microseconds of work since ki_begin_work. */
+int64
+ki_work_so_far(void)
 {
+	int64 elapsed = Max(GetCurrentTimestamp() - work_began, 0);
+
+	return Min(elapsed, (ki_buffer_accesses() - accesses_before + 1) *
+							SLOWEST_ACCESS_US);
+}
+
+/* Commits.  VACUUM may have replaced our transaction and its snapshot. */
+void
+ki_end_work(void)
+{
+	MemoryContext caller = CurrentMemoryContext;
+
+	AssertNoPageLocked();
+	if (ActiveSnapshotSet())
+		PopActiveSnapshot();
+	CommitTransactionCommand();
+	MemoryContextSwitchTo(caller);
+	unrested_work += ki_work_so_far();
+}
+
+static long
+milliseconds_owed(void)
+{
+	int busy = 0;
+
+	/* This needs no lock, since a stale count only bends the share a little. */
+	foreach_worker(worker)
+		busy += OidIsValid(worker->database) && !worker->is_idle;
+	return (long) (unrested_work * (100 * busy - ki_cleaner_share) /
+				   ki_cleaner_share / 1000);
+}
+
+/* Rests for the work done so far.  A new share takes effect at once. */
+void
+ki_rest(void)
+{
+	TimestampTz began = GetCurrentTimestamp();
 	long left;
 
-	while (!ki_must_leave() &&
-		   (left = TimestampDifferenceMilliseconds(GetCurrentTimestamp(),
-												   end)) > 0)
-		ki_nap(Min(left, LONGEST_NAP_MS));
-}
-
-/* Rests for as long as the work since "began" requires. */
-void
-ki_rest_after(TimestampTz began)
-{
-	TimestampTz now = GetCurrentTimestamp();
-	TimestampTz end = ki_budget_charge(began, now);
-
-	if (TimestampDifferenceExceeds(now, end, SHORTEST_REST_MS))
-		ki_sleep_until(end);
-	else
-		ki_nap(0);
+	ki_nap(0);
+	left = milliseconds_owed();
+	if (left > 0 && left < SHORTEST_REST_MS)
+		return;
+	while (left > 0)
+	{
+		ki_nap(Min(left, 1000));
+		left = milliseconds_owed() -
+			   TimestampDifferenceMilliseconds(began, GetCurrentTimestamp());
+	}
+	unrested_work = 0;
 }
 
 /*
- * Runs an action in a transaction with a snapshot, and then rests.  If the
- * action fails, this logs the error and returns false.
+ * Every snapshot that could read the table sees the transactions before this one
+ * as ended.  With no table, the snapshots of all databases count.  This also
+ * refreshes the horizon that tidying and pruning go by.
  */
-bool
-ki_run_transaction(void (*action)(void *), void *argument)
+uint64
+ki_oldest_xid(Relation heap)
 {
-	MemoryContext caller = CurrentMemoryContext;
-	volatile bool succeeded = false;
+	TransactionId oldest = GetOldestNonRemovableTransactionId(heap);
 
-	SetCurrentStatementStartTimestamp();
-	PG_TRY();
-	{
-		StartTransactionCommand();
-		PushActiveSnapshot(GetTransactionSnapshot());
-		action(argument);
-		AssertNoPageLocked();
-		PopActiveSnapshot();
-		CommitTransactionCommand();
-		succeeded = true;
-	}
-	PG_CATCH();
-	{
-		HOLD_INTERRUPTS();
-		MemoryContextSwitchTo(caller);
-		EmitErrorReport();
-		AbortOutOfAnyTransaction();
-		FlushErrorState();
-		RESUME_INTERRUPTS();
-	}
-	PG_END_TRY();
-	MemoryContextSwitchTo(caller);
-	ki_rest_after(GetCurrentStatementStartTimestamp());
-	return succeeded;
+	return ki_widen_xid(oldest, ki_next_xid());
 }

@@ -24,6 +24,7 @@ typedef struct Answer
 {
 	Oid table;
 	bool has_index;
+	Oid toast; /* its TOAST table, if any */
 } Answer;
 
 /*
@@ -79,29 +80,30 @@ ki_forget_table(Oid table)
 		hash_search(answers, &answer->table, HASH_REMOVE, NULL);
 }
 
-static bool
+static Answer
 work_out_answer(Oid table)
 {
 	Relation heap = RelationIdGetRelation(table);
-	bool has_index;
+	Answer answer = {table};
 
 	if (heap == NULL)
-		return false;
-	has_index = RELKIND_HAS_STORAGE(heap->rd_rel->relkind) &&
-				!RelationUsesLocalBuffers(heap) && ki_indexes_of(heap) != NIL;
+		return answer;
+	answer.has_index = RELKIND_HAS_STORAGE(heap->rd_rel->relkind) &&
+					   !RelationUsesLocalBuffers(heap) &&
+					   ki_indexes_of(heap) != NIL;
+	answer.toast = heap->rd_rel->reltoastrelid;
 	RelationClose(heap);
-	return has_index;
+	return answer;
 }
 
 /*
  * True if the table has a killidx and is not temporary, so that a worker could
- * clean it.  The caller has locked the table.
+ * clean it.  The caller has locked the table.  "toast" may be NULL.
  */
 bool
-ki_table_has_index(Oid table)
+ki_table_has_index(Oid table, Oid *toast)
 {
 	Answer *answer;
-	bool has_index;
 
 	Assert(IsTransactionState());
 	if (table < FirstNormalObjectId)
@@ -116,15 +118,19 @@ ki_table_has_index(Oid table)
 	}
 
 	answer = hash_search(answers, &table, HASH_FIND, NULL);
-	if (answer != NULL)
-		return answer->has_index;
-	has_index = work_out_answer(table);
-	answer = hash_search(answers, &table, HASH_ENTER, NULL);
-	answer->has_index = has_index;
-	return has_index;
+	if (answer == NULL)
+	{
+		Answer new = work_out_answer(table);
+
+		answer = hash_search(answers, &table, HASH_ENTER, NULL);
+		*answer = new;
+	}
+	if (toast != NULL)
+		*toast = answer->toast;
+	return answer->has_index;
 }
 
-/* Lists the OIDs of all the database's tables that a worker could clean. */
+/* Lists the OIDs of the database's tables that a worker could clean, in order. */
 List *
 ki_indexed_tables(void)
 {

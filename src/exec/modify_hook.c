@@ -12,8 +12,9 @@
 #include "executor/executor.h"
 #include "utils/rel.h"
 
+#include "base/observer.h"
 #include "cleaner/cleaner.h"
-#include "cleaner/pending.h"
+#include "cleaner/report.h"
 #include "cleaner/tables.h"
 #include "compat/table_stats.h"
 #include "exec/modify_hook.h"
@@ -29,39 +30,40 @@ typedef struct Tap
 	/* The row that we passed on last, if "heap" is not NULL. */
 	Relation heap;
 	BlockNumber block;
-	int64 hot_updates; /* its table's count before the row was modified */
-	KiLeafId leaf;	   /* where a scan probably found it */
+	int64 changes; /* its table's counts before the row was modified */
+	int64 hot_updates;
 } Tap;
 
 static dlist_head taps = DLIST_STATIC_INIT(taps);
 
+/* The rows that this transaction has updated or deleted, at any depth. */
 static int64
-hot_updates_of(Relation heap)
+changes_of(const PgStat_TableStatus *status)
 {
-	return heap->pgstat_info != NULL ?
-			   KI_STATS_COUNT(heap->pgstat_info, tuples_hot_updated) :
-			   0;
+	int64 changes = 0;
+
+	for (const PgStat_TableXactStatus *counts = status->trans; counts != NULL;
+		 counts = counts->upper)
+		changes += counts->tuples_updated + counts->tuples_deleted;
+	return changes;
 }
 
 /*
- * Reports the row that ModifyTable has just dealt with.  If the table's count
- * of HOT updates has risen, the row has left no entry behind.
+ * Reports the row that ModifyTable has just dealt with.  The table's statistics,
+ * if it has any, tell whether it was changed at all, and whether by a HOT update,
+ * which leaves no entry behind.
  */
 static void
 report_last_row(Tap *tap)
 {
-	Relation heap = tap->heap;
+	const PgStat_TableStatus *status = tap->heap->pgstat_info;
 
+	if (status != NULL &&
+		KI_STATS_COUNT(status, tuples_hot_updated) > tap->hot_updates)
+		ki_report_hot_update(tap->heap);
+	else if (status == NULL || changes_of(status) != tap->changes)
+		ki_report_old_row(tap->heap, tap->block);
 	tap->heap = NULL;
-	if (hot_updates_of(heap) > tap->hot_updates)
-		ki_pending_add_hot_update(heap);
-	else
-	{
-		ki_pending_add_old_rows(heap, tap->block, 1);
-		if (tap->leaf.table == RelationGetRelid(heap))
-			ki_pending_add_leaf(tap->leaf.table, tap->leaf.index,
-								tap->leaf.block);
-	}
 }
 
 /* Returns NULL for a row that MERGE did not match. */
@@ -83,13 +85,14 @@ target_of(ModifyTableState *modify, TupleTableSlot *slot)
 static bool
 has_index(const ResultRelInfo *target)
 {
-	return ki_table_has_index(RelationGetRelid(target->ri_RelationDesc));
+	return ki_table_has_index(RelationGetRelid(target->ri_RelationDesc), NULL);
 }
 
 static void
 remember_row(Tap *tap, TupleTableSlot *slot)
 {
 	const ResultRelInfo *target = target_of(tap->modify, slot);
+	const PgStat_TableStatus *status;
 	bool isnull;
 	Datum tid;
 
@@ -102,9 +105,10 @@ remember_row(Tap *tap, TupleTableSlot *slot)
 	tap->heap = target->ri_RelationDesc;
 	tap->block =
 		ItemPointerGetBlockNumberNoCheck((ItemPointer) DatumGetPointer(tid));
-	tap->hot_updates = hot_updates_of(tap->heap);
-	if (ki_last_leaf_read.table == RelationGetRelid(tap->heap))
-		tap->leaf = ki_last_leaf_read;
+	status = tap->heap->pgstat_info;
+	tap->changes = status != NULL ? changes_of(status) : 0;
+	tap->hot_updates =
+		status != NULL ? KI_STATS_COUNT(status, tuples_hot_updated) : 0;
 }
 
 static Tap *
@@ -134,7 +138,6 @@ pass_row_on(PlanState *plan)
 
 	if (tap->heap != NULL)
 		report_last_row(tap);
-	ki_last_leaf_read.table = InvalidOid;
 	slot = tap->next_row(plan);
 	if (!TupIsNull(slot))
 		remember_row(tap, slot);

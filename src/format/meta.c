@@ -6,6 +6,7 @@
 
 #include "utils/plancache.h"
 
+#include "base/counters.h"
 #include "format/meta.h"
 #include "format/page.h"
 
@@ -36,6 +37,7 @@ ki_index_open(Relation rel)
 	if (rel->rd_amcache != NULL)
 		return memcpy(palloc(size), rel->rd_amcache, size);
 
+	(void) ki_counters_attach();
 	index = ki_index_describe(rel);
 	ki_meta_check(index);
 	index->root_level = read_root_level(index);

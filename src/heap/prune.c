@@ -1,13 +1,13 @@
 /*
  * prune.c
- *	  Reads heap blocks for a pass, prunes them, and remembers which of their
+ *	  Reads heap blocks, prunes them on request, and remembers which of their
  *	  rows are gone.
  *
  * A sweep asks about rows in key order, which may be unrelated to their order in
  * the heap, and yet each heap block should be read only once.  A block in which
  * nothing is gone costs one bit to remember.  Any other needs a Finding, and
- * those must fit in maintenance_work_mem.  When they do not, we read no further
- * blocks, and the caller goes over its leaves again in another round.
+ * those must fit in maintenance_work_mem.  So in a very large table, distant
+ * blocks share one, and a few live rows seem to be gone.
  */
 #include "postgres.h"
 
@@ -29,10 +29,10 @@
 /* A range of this many blocks spans a few pages of the free space map. */
 #define FREED_RANGE_BLOCKS (2 * BLCKSZ)
 
-/* The offsets in one block at which a HOT chain seems to have ended. */
+/* The offsets at which a HOT chain seems to have ended. */
 typedef struct KiFinding
 {
-	BlockNumber block;
+	uint32 number; /* the block's, modulo the most findings that fit */
 	uint8 gone[KI_BITMAP_BYTES(MaxHeapTuplesPerPage + 1)];
 } KiFinding;
 
@@ -42,12 +42,12 @@ typedef struct KiFinding
 /* One look at one block. */
 typedef struct Visit
 {
+	KiPruner *pruner;
 	Relation heap;
 	Buffer buffer;
-	KiFinding finding;
+	BlockNumber block;
 	int ngone;
-	bool want_rows;
-	List *rows; /* copies of the rows that are gone */
+	List **rows; /* for copies of the rows that are gone; or NULL */
 
 	TransactionId prune_xid; /* of a version that can be pruned now, if any */
 	bool busy;				 /* some version cannot be pruned yet */
@@ -57,17 +57,21 @@ typedef struct Visit
 
 /* The pruner keeps what it learns in the current memory context. */
 void
-ki_pruner_init(KiPruner *pruner)
+ki_pruner_init(KiPruner *pruner, bool prunes, BufferAccessStrategy strategy)
 {
-	HASHCTL control = {.keysize = sizeof(BlockNumber),
+	HASHCTL control = {.keysize = sizeof(uint32),
 					   .entrysize = sizeof(KiFinding),
 					   .hcxt = CurrentMemoryContext};
 
 	*pruner = (KiPruner){.context = CurrentMemoryContext,
+						 .prunes = prunes,
+						 .strategy = strategy,
 						 .last_asked = InvalidBlockNumber};
+	pruner->max_findings =
+		Min((uint64) maintenance_work_mem * 1024 / FINDING_SIZE,
+			MaxBlockNumber);
 	pruner->findings = hash_create("killidx heap blocks", 64, &control,
 								   HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
-	pruner->strategy = GetAccessStrategy(BAS_BULKREAD);
 }
 
 void
@@ -97,11 +101,31 @@ ki_pruner_close(KiPruner *pruner)
 	pruner->heap = NULL;
 }
 
+/* Neighbouring entries often share a heap block, so we keep the last answer. */
+static KiFinding *
+finding_for(KiPruner *pruner, BlockNumber block, HASHACTION action)
+{
+	uint32 number;
+	bool found;
+
+	if (block == pruner->last_asked &&
+		(pruner->last_found != NULL || action == HASH_FIND))
+		return pruner->last_found;
+	number = block % pruner->max_findings;
+	pruner->last_found =
+		hash_search(pruner->findings, &number, action, &found);
+	pruner->last_asked = block;
+	if (!found && action == HASH_ENTER)
+		*pruner->last_found = (KiFinding){number};
+	return pruner->last_found;
+}
+
 static void
 set_gone(Visit *visit, OffsetNumber offset)
 {
 	Assert(offset >= FirstOffsetNumber && offset <= MaxHeapTuplesPerPage);
-	ki_set_bit(visit->finding.gone, offset);
+	ki_set_bit(finding_for(visit->pruner, visit->block, HASH_ENTER)->gone,
+			   offset);
 	visit->ngone++;
 }
 
@@ -132,12 +156,13 @@ end_chain(Visit *visit, HeapTuple version, bool committed)
 	if (root == InvalidOffsetNumber)
 		return;
 	set_gone(visit, root);
-	if (visit->want_rows && committed)
+	visit->pruner->ndeleted += committed;
+	if (visit->rows != NULL && committed)
 	{
 		HeapTuple row = heap_copytuple(version);
 
 		ItemPointerSetOffsetNumber(&row->t_self, root);
-		visit->rows = lappend(visit->rows, row);
+		*visit->rows = lappend(*visit->rows, row);
 	}
 }
 
@@ -186,7 +211,7 @@ examine_page(Visit *visit)
 		version.t_data = (HeapTupleHeader) PageGetItem(page, id);
 		version.t_len = ItemIdGetLength(id);
 		version.t_tableOid = RelationGetRelid(visit->heap);
-		ItemPointerSet(&version.t_self, visit->finding.block, offset);
+		ItemPointerSet(&version.t_self, visit->block, offset);
 		examine_version(visit, &version);
 	}
 }
@@ -234,195 +259,73 @@ record_free_space(KiPruner *pruner, Buffer buffer)
 }
 
 /*
- * Examines a block, and leaves it pinned.  Returns false, with nothing found or
- * pinned, if the block is all-visible or no longer exists.
+ * Examines and prunes a block, unless it is all-visible or no longer exists, and
+ * returns how many of its rows are gone.
+ *
+ * "rows" is given for a block in which rows were reported to have gone.  It gets
+ * copies of those that are still stored, each with the TID that its entries have.
+ * We come back to such a block for versions that a snapshot still needs, but not
+ * because of a pin, which a cursor may keep for hours.
  */
-static bool
-begin_visit(Visit *visit, KiPruner *pruner, BlockNumber block, bool want_rows)
+int
+ki_pruner_visit(KiPruner *pruner, BlockNumber block, List **rows)
 {
+	Visit visit = {pruner, pruner->heap, .block = block, .rows = rows};
+	bool pruned;
+
 	AssertNoPageLocked();
-	memset(visit, 0, offsetof(Visit, roots));
-	visit->heap = pruner->heap;
-	visit->finding.block = block;
-	visit->want_rows = want_rows;
+	if (block < pruner->ntracked)
+		ki_set_bit(pruner->visited, block);
 	if (block >= pruner->nblocks ||
 		VM_ALL_VISIBLE(pruner->heap, block, &pruner->map_buffer))
-		return false;
+		return 0;
 
-	visit->buffer = ReadBufferExtended(pruner->heap, MAIN_FORKNUM, block,
-									   RBM_NORMAL, pruner->strategy);
-	LockBuffer(visit->buffer, BUFFER_LOCK_SHARE);
-	examine_page(visit);
-	LockBuffer(visit->buffer, BUFFER_LOCK_UNLOCK);
-	return true;
-}
+	visit.buffer = ReadBufferExtended(pruner->heap, MAIN_FORKNUM, block,
+									  RBM_NORMAL, pruner->strategy);
+	LockBuffer(visit.buffer, BUFFER_LOCK_SHARE);
+	examine_page(&visit);
+	LockBuffer(visit.buffer, BUFFER_LOCK_UNLOCK);
 
-/*
- * Prunes the block and unpins it.  We come back for versions that a snapshot
- * still needs, but not because of a pin, which a cursor may keep for hours.  The
- * entries can go regardless, and a later reader or VACUUM prunes the page.
- */
-static void
-end_visit(Visit *visit, KiPruner *pruner, bool reported)
-{
-	bool pruned = TransactionIdIsValid(visit->prune_xid) &&
-				  prune(visit, &pruner->map_buffer);
-
+	pruned = pruner->prunes && TransactionIdIsValid(visit.prune_xid) &&
+			 prune(&visit, &pruner->map_buffer);
 	pruner->nread++;
 	pruner->npruned += pruned;
-	if (pruned || reported)
-		record_free_space(pruner, visit->buffer);
-	ReleaseBuffer(visit->buffer);
-	if (visit->busy && ki_observer != NULL)
-		ki_observer->needs_visit(pruner->heap, visit->finding.block);
-}
-
-static bool
-is_full(const KiPruner *pruner)
-{
-	return (uint64) hash_get_num_entries(pruner->findings) * FINDING_SIZE >=
-		   (uint64) maintenance_work_mem * 1024;
-}
-
-static void
-keep_finding(KiPruner *pruner, const KiFinding *finding)
-{
-	KiFinding *kept =
-		hash_search(pruner->findings, &finding->block, HASH_ENTER, NULL);
-
-	*kept = *finding;
-	pruner->last_asked = InvalidBlockNumber;
-}
-
-/* Returns how many rows of a block seem to be gone, and changes nothing. */
-int
-ki_pruner_count_gone(KiPruner *pruner, BlockNumber block)
-{
-	Visit visit;
-
-	if (begin_visit(&visit, pruner, block, false))
-		ReleaseBuffer(visit.buffer);
+	if (pruned || (rows != NULL && visit.ngone > 0))
+		record_free_space(pruner, visit.buffer);
+	ReleaseBuffer(visit.buffer);
+	if (visit.busy && rows != NULL)
+		ki_observer->needs_visit(pruner->heap, block);
 	return visit.ngone;
 }
 
 /*
- * Prunes a block in which rows are reported to have gone.  On request, returns
- * copies of those that were still stored, each with the TID that its entries
- * have.  If memory is full, those entries are left for a sweep to find.
+ * Begins to keep track of the blocks that are visited.  Those added to the table
+ * from now on are ignored: whoever deletes rows there reports them.
  */
-List *
-ki_pruner_visit(KiPruner *pruner, BlockNumber block, bool want_rows)
-{
-	bool has_room = !is_full(pruner);
-	Visit visit;
-
-	if (begin_visit(&visit, pruner, block, want_rows && has_room))
-		end_visit(&visit, pruner, true);
-	if (visit.ngone > 0 && has_room)
-		keep_finding(pruner, &visit.finding);
-	return visit.rows;
-}
-
-static Size
-bitmap_size(const KiPruner *pruner)
-{
-	return (Size) pruner->ntracked / BITS_PER_BYTE + 1;
-}
-
-/* Starts the first round of calls to ki_pruner_check_row for an index. */
 void
-ki_pruner_begin_rounds(KiPruner *pruner)
+ki_pruner_track_visits(KiPruner *pruner)
 {
-	if (pruner->clean == NULL)
-	{
-		pruner->ntracked = pruner->nblocks;
-		pruner->clean =
-			MemoryContextAllocZero(pruner->context, bitmap_size(pruner));
-		pruner->done =
-			MemoryContextAlloc(pruner->context, bitmap_size(pruner));
-	}
-	memset(pruner->done, 0, bitmap_size(pruner));
-	pruner->passed_over = false;
+	pruner->ntracked = pruner->nblocks;
+	pruner->visited = MemoryContextAllocZero(pruner->context,
+											 KI_BITMAP_BYTES(pruner->nblocks));
 }
 
 /*
- * Call this after asking about all the rows.  If it returns true, some blocks
- * were passed over for lack of memory, and the caller must ask about them all
- * again.  The blocks that this round dealt with will not be read in the next.
+ * True if the row seems to be gone.  With "read_heap" its block is visited first
+ * if need be, so the caller must hold no page.
  */
 bool
-ki_pruner_next_round(KiPruner *pruner)
-{
-	HASH_SEQ_STATUS scan;
-	const KiFinding *finding;
-
-	if (!pruner->passed_over)
-		return false;
-	hash_seq_init(&scan, pruner->findings);
-	while ((finding = hash_seq_search(&scan)) != NULL)
-	{
-		if (finding->block < pruner->ntracked)
-			ki_set_bit(pruner->done, finding->block);
-		hash_search(pruner->findings, &finding->block, HASH_REMOVE, NULL);
-	}
-	pruner->last_asked = InvalidBlockNumber;
-	pruner->passed_over = false;
-	return true;
-}
-
-/* Neighbouring entries often share a heap block, so we keep the last answer. */
-static const KiFinding *
-look_up(KiPruner *pruner, BlockNumber block)
-{
-	if (block != pruner->last_asked)
-		pruner->last_found =
-			hash_search(pruner->findings, &block, HASH_FIND, NULL);
-	pruner->last_asked = block;
-	return pruner->last_found;
-}
-
-/*
- * True if the row seems to be gone, going only by the blocks already visited.
- * This reads no buffer, so the caller may hold a leaf's lock.
- */
-bool
-ki_pruner_recall_row(KiPruner *pruner, ItemPointerData tid)
-{
-	const KiFinding *finding =
-		look_up(pruner, ItemPointerGetBlockNumber(&tid));
-
-	return finding != NULL &&
-		   ki_test_bit(finding->gone, ItemPointerGetOffsetNumber(&tid));
-}
-
-/*
- * True if the row seems to be gone.  Its block is visited first if need be, so
- * the caller must hold no page.  Blocks added since the first round began are
- * ignored: whoever deletes rows there reports them.
- */
-bool
-ki_pruner_check_row(KiPruner *pruner, ItemPointerData tid)
+ki_pruner_row_is_gone(KiPruner *pruner, ItemPointerData tid, bool read_heap)
 {
 	BlockNumber block = ItemPointerGetBlockNumber(&tid);
-	Visit visit;
+	const KiFinding *finding;
 
-	Assert(pruner->clean != NULL);
-	if (block >= pruner->ntracked || ki_test_bit(pruner->clean, block) ||
-		ki_test_bit(pruner->done, block))
-		return false;
-	if (look_up(pruner, block) != NULL)
-		return ki_pruner_recall_row(pruner, tid);
-	if (is_full(pruner))
-	{
-		pruner->passed_over = true;
-		return false;
-	}
-
-	if (begin_visit(&visit, pruner, block, false))
-		end_visit(&visit, pruner, false);
-	if (visit.ngone > 0)
-		keep_finding(pruner, &visit.finding);
-	else
-		ki_set_bit(pruner->clean, block);
-	return ki_test_bit(visit.finding.gone, ItemPointerGetOffsetNumber(&tid));
+	if (read_heap && pruner->visited == NULL)
+		ki_pruner_track_visits(pruner);
+	if (read_heap && block < pruner->ntracked &&
+		!ki_test_bit(pruner->visited, block))
+		(void) ki_pruner_visit(pruner, block, NULL);
+	finding = finding_for(pruner, block, HASH_FIND);
+	return finding != NULL &&
+		   ki_test_bit(finding->gone, ItemPointerGetOffsetNumber(&tid));
 }

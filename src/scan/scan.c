@@ -9,6 +9,7 @@
  */
 #include "postgres.h"
 
+#include "base/counters.h"
 #include "format/meta.h"
 #include "scan/batch.h"
 #include "scan/scan.h"
@@ -89,6 +90,7 @@ ki_end_scan(IndexScanDesc desc)
 	KiScan *scan = desc->opaque;
 
 	ki_upkeep_behind(scan, true);
+	ki_count_scan(desc->indexRelation, &scan->counts);
 	ki_batch_end(scan->batch);
 	if (scan->saved_batch != NULL)
 	{

@@ -8,6 +8,7 @@
 
 #include "access/xlog.h"
 
+#include "base/counters.h"
 #include "base/observer.h"
 #include "base/settings.h"
 #include "base/stop_point.h"
@@ -184,26 +185,27 @@ apply_plan(const Plan *plan, KiTidier *tidier, Buffer buffer, bool remove)
 }
 
 static void
-keep_count(KiTidier *tidier, KiEvent event, int64 *total, int amount)
+keep_count(KiTidier *tidier, KiCounter counter, int64 *total, int amount)
 {
 	*total += amount;
-	ki_observe(tidier->index->rel, event, amount);
+	ki_count(tidier->index->rel, counter, amount);
 }
 
 static void
 report_changes(const Plan *plan, KiTidier *tidier, const KiPageTail *before,
 			   int count_before, Page page)
 {
+	int found = plan->marked - before->kpt_marked;
 	int retired = 0;
 
 	for (int i = 0; i < plan->nspots; i++)
 		retired += !(plan->body.edit.kte_spots[i].slot & KI_MARK_DEAD);
-	keep_count(tidier, KI_EVENT_FOUND, &tidier->totals.found,
-			   plan->marked - before->kpt_marked);
-	keep_count(tidier, KI_EVENT_RETIRED, &tidier->totals.retired, retired);
-	keep_count(tidier, KI_EVENT_KILLED, &tidier->totals.killed,
+	tidier->totals.found += found;
+	ki_count(tidier->index->rel, KI_COUNT_MISSING, -found);
+	keep_count(tidier, KI_COUNT_RETIRED, &tidier->totals.retired, retired);
+	keep_count(tidier, KI_COUNT_KILLED, &tidier->totals.killed,
 			   plan->dead - before->kpt_dead);
-	keep_count(tidier, KI_EVENT_REMOVED, &tidier->totals.removed,
+	keep_count(tidier, KI_COUNT_REMOVED, &tidier->totals.removed,
 			   count_before - ki_page_count(page));
 	if (ki_observer != NULL && ki_tail(page)->kpt_marked > 0)
 		ki_observer->needs_visit(tidier->index->rel, ki_page_block(page));

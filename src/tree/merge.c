@@ -12,7 +12,7 @@
 #include "miscadmin.h"
 #include "storage/predicate.h"
 
-#include "base/observer.h"
+#include "base/counters.h"
 #include "base/settings.h"
 #include "base/stop_point.h"
 #include "tree/merge.h"
@@ -101,7 +101,7 @@ commit_freeing(Merger *merger, KiChange *change, Buffer freed,
 								 BufferGetBlockNumber(freed), heir);
 	ki_stop_point("merge-before-commit");
 	ki_change_commit(change);
-	ki_observe(merger->index->rel, KI_EVENT_MERGED, 1);
+	ki_count(merger->index->rel, KI_COUNT_MERGED, 1);
 	merger->nfreed++;
 }
 

@@ -13,7 +13,7 @@
 #include "storage/freespace.h"
 #include "storage/indexfsm.h"
 
-#include "base/observer.h"
+#include "base/counters.h"
 #include "base/stop_point.h"
 #include "compat/free_space.h"
 #include "tree/space.h"
@@ -133,7 +133,7 @@ ki_allocate_page(const KiIndex *index, KiMovePermit *permit, Page from,
 	Page page;
 
 	if (BufferIsValid(buffer))
-		ki_observe(index->rel, KI_EVENT_REUSED, 1);
+		ki_count(index->rel, KI_COUNT_REUSED, 1);
 	else
 	{
 		ki_stop_point("allocate-before-extend");

@@ -24,6 +24,7 @@
 #include "format/meta.h"
 #include "tree/merge.h"
 #include "tree/space.h"
+#include "vacuum/retire.h"
 #include "vacuum/vacuum.h"
 #include "wal/change.h"
 
@@ -237,6 +238,8 @@ ki_bulk_delete(IndexVacuumInfo *info, IndexBulkDeleteResult *stats,
 IndexBulkDeleteResult *
 ki_vacuum_cleanup(IndexVacuumInfo *info, IndexBulkDeleteResult *stats)
 {
+	ki_retire_deleted_rows(info);
+
 	/* Entries that moved up during the pass were counted twice. */
 	if (stats != NULL && !info->analyze_only && !info->estimated_count)
 		stats->num_index_tuples =

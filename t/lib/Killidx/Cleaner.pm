@@ -12,7 +12,7 @@ use Test::More;
 
 our @EXPORT = qw(start_cleaning_node start_vacuuming_node make_table gets_clean
   leftovers activity_of vacuums_of dead_line_pointers blocks_read workers_where
-  wait_for_rest complaints);
+  wait_for_rest wait_for_vacuums vacuum_of pages_of complaints);
 
 # Starts a primary whose cleaner runs flat out, with more settings.
 sub start_cleaning_node
@@ -89,6 +89,25 @@ sub vacuums_of
 	return '(' . activity_of($table, 'max(vacuums)') . ')';
 }
 
+sub wait_for_vacuums
+{
+	my ($db, $table, $count) = @_;
+	return wait_until($db, 'SELECT ' . vacuums_of($table) . " >= $count");
+}
+
+# The end of a query for the worker that is vacuuming a table.
+sub vacuum_of
+{
+	my ($table) = @_;
+	return workers_where("query = 'killidx: VACUUM public.$table' AND state = 'active'");
+}
+
+sub pages_of
+{
+	my ($db, $table) = @_;
+	return sql($db, "SELECT pg_relation_size('$table') / 8192");
+}
+
 # Counts a table's dead line pointers, by a VACUUM that frees none.
 sub dead_line_pointers
 {
@@ -119,10 +138,13 @@ sub workers_where
 		WHERE backend_type = 'killidx cleaner' AND $condition";
 }
 
-# Waits until no worker runs.  One stays for as long as a VACUUM may follow.
+# Waits until no worker runs.  One starts a second after a report, and stays for
+# as long as a VACUUM may follow.
 sub wait_for_rest
 {
 	my ($db) = @_;
+
+	sql($db, 'SELECT pg_sleep(1.3)');
 	return wait_until($db, 'SELECT count(*) = 0 ' . workers_where('true'));
 }
 
@@ -131,7 +153,7 @@ sub complaints
 {
 	my ($node) = @_;
 	return join "\n",
-	  grep { /WARNING|ERROR|FATAL|PANIC|"killidx (?:cleaner|vacuum)"/ } split /\n/,
+	  grep { /WARNING|ERROR|FATAL|PANIC|"killidx cleaner"/ } split /\n/,
 	  PostgreSQL::Test::Utils::slurp_file($node->logfile);
 }
 

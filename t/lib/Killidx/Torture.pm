@@ -47,8 +47,6 @@ END
 my $standby_settings = "lock_timeout = 10s\n";
 my $standby_deadlock = qr/due to lock timeout/;
 
-my $cancellation = qr/ERROR:  canceling statement due to user request/;
-
 # Takes more settings, and the names of more scripts to load.
 sub start
 {
@@ -229,8 +227,6 @@ sub complaints_of
 
 	return $self->judge_switch($client) if $client->{switches};
 
-	# Only the log tells who cancelled a statement, so alarms() judges these.
-	return '' if @errors && !grep { !/$cancellation/ } @errors;
 	return $text
 	  if $client->{node} != $self->{standby} || !@errors || grep { !/$standby_deadlock/ } @errors;
 	$self->{counts}{standby_deadlocks}++;
@@ -336,20 +332,6 @@ sub without_late_workers
 	return $log;
 }
 
-# A command that waits for an autovacuum's lock sends it a signal.  If that
-# process has just exited, the server can take its PID for 0, and the command
-# cancels itself.
-sub without_self_cancellations
-{
-	my ($log) = @_;
-
-	for my $pid ($log =~ /\[(\d+)\] .*sending cancel to blocking autovacuum PID 0$/mg)
-	{
-		$log =~ s/^.*\[$pid\] .*$cancellation\n//m;
-	}
-	return $log;
-}
-
 # Adds up the last count that each session has logged, which is a lower bound.
 sub count_page_scans
 {
@@ -381,7 +363,7 @@ sub alarms
 		$self->{log_read}{$file} += length $text;
 		$self->count_page_scans($node, $text);
 		push @lines, grep { $node != $self->{standby} || !/$standby_deadlock/ } split /^/,
-		  without_self_cancellations(without_late_workers($text));
+		  without_late_workers($text);
 	}
 	return join '',
 	  grep { /\b(?:WARNING|ERROR|PANIC|TRAP):|terminated by signal/ && !/$routine/ } @lines;

@@ -1,6 +1,7 @@
 package Bench::Group::Table;
 
-# What churn leaves in the table, with autovacuum on at its defaults.
+# What churn leaves in the table, with autovacuum on at its defaults unless a
+# workload is about the cleaner's passes alone.
 
 use strict;
 use warnings;
@@ -19,7 +20,12 @@ sub workloads
 	my %settings = (settings => { autovacuum => 'on' });
 	return (
 		{ name => 'table-queue', configs => [qw(default preloaded)], run => \&_queue, %settings },
-		{ name => 'table-burst', configs => ['preloaded'], run => \&_burst, %settings }
+		{ name => 'table-burst', configs => ['preloaded'], run => \&_burst, %settings },
+		{   name => 'table-scattered',
+			configs => ['preloaded'],
+			run => \&_scattered,
+			settings => { autovacuum => 'off' }
+		}
 	);
 }
 
@@ -104,6 +110,38 @@ sub _burst
 	);
 	$bench->report('Dead line pointers left', $samples->{pointers});
 	$bench->report('Dead index entries left', $samples->{entries});
+	return;
+}
+
+# No VACUUM runs, and no scan of the index, so only the cleaner's passes can
+# remove an entry before its leaf is full.
+sub _scattered
+{
+	my ($bench) = @_;
+	my $rows = $bench->scaled(3_000_000);
+	my $updates = $rows / 20;
+	my $update = Bench::Query->new(
+		script => 'items',
+		scan => 'any',
+		variables => { rows => $rows }
+	);
+	my $samples = $bench->alternate(
+		$bench->rounds(0.6),
+		sub {
+			my ($side) = @_;
+			_start_afresh($bench, 'items', rows => $rows);
+			$bench->create_index($side, 'items', 'score');
+			my $outcome = $update->run($bench->server, transactions => $updates);
+			sleep($bench->option('hold') // $IDLE_SECONDS);
+			my %leftovers = _leftovers($bench, $side, 'items');
+			$bench->check_contents($side, 'items', 'score >= 0');
+			return (
+				rate => $outcome->{rate},
+				left => 1000 * $leftovers{entries} / $outcome->{transactions});
+		}
+	);
+	$bench->report('Entries left for VACUUM, of 1,000 updates', $samples->{left});
+	$bench->report('Updates/s', $samples->{rate});
 	return;
 }
 

@@ -1,36 +1,21 @@
 /*
- * leaf.c
- *	  What a pass does to one leaf.
+ * whole_leaf.c
+ *	  Tidies a leaf for all the rows that are gone, as the cleaner and VACUUM do.
  */
 #include "postgres.h"
 
 #include "base/assertions.h"
+#include "base/observer.h"
 #include "base/settings.h"
-#include "cleaner/leaf.h"
-#include "cleaner/pending.h"
 #include "tidy/candidates.h"
+#include "tidy/whole_leaf.h"
 #include "tree/merge.h"
 #include "tree/search.h"
 
 /*
- * True if no key column is an expression.  We never evaluate one, since it might
- * fail on a dead row.
- */
-bool
-ki_has_plain_keys(const KiIndex *index)
-{
-	for (int i = 0; i < index->nkeys; i++)
-	{
-		if (index->rel->rd_index->indkey.values[i] == InvalidAttrNumber)
-			return false;
-	}
-	return true;
-}
-
-/*
  * Returns the leaf on which a dead row's entry would be.  Returns
- * InvalidBlockNumber if the key is stored out of line, since the TOAST data may
- * be gone.
+ * InvalidBlockNumber if the key has an expression, which might fail on a dead
+ * row, or is stored out of line, since the TOAST data may be gone.
  */
 BlockNumber
 ki_leaf_of_row(const KiIndex *index, Relation heap, HeapTuple row)
@@ -43,10 +28,13 @@ ki_leaf_of_row(const KiIndex *index, Relation heap, HeapTuple row)
 	key.tid = ki_tid_number(&row->t_self);
 	for (int i = 0; i < index->nkeys; i++)
 	{
+		AttrNumber column = index->rel->rd_index->indkey.values[i];
 		bool isnull;
-		Datum value = heap_getattr(row, index->rel->rd_index->indkey.values[i],
-								   RelationGetDescr(heap), &isnull);
+		Datum value;
 
+		if (column == InvalidAttrNumber)
+			return InvalidBlockNumber;
+		value = heap_getattr(row, column, RelationGetDescr(heap), &isnull);
 		if (!isnull && index->columns[i].length == -1)
 		{
 			if (VARATT_IS_EXTERNAL(DatumGetPointer(value)))
@@ -80,12 +68,19 @@ lock_if_leaf(const KiIndex *index, Buffer buffer, int lock)
 
 /*
  * Lists the entries whose rows seem to be gone.  With "read_heap", the caller
- * holds no lock, and the page is a private copy.
+ * holds no lock, and the page is a private copy.  A retired entry needs no visit
+ * to the heap until one of the page's deleters is older than every snapshot.
  */
 static void
-list_candidates(KiCandidates *candidates, const KiIndex *index, Page page,
+list_candidates(KiCandidates *candidates, const KiTidier *tidier, Page page,
 				KiPruner *pruner, bool read_heap)
 {
+	const KiIndex *index = tidier->index;
+	uint16 final_marks =
+		ki_xid_is_removable(tidier->heap, ki_tail(page)->kpt_horizon.lowest) ?
+			KI_MARK_DEAD :
+			KI_MARK_BITS;
+
 	candidates->count = 0;
 	for (KiSpot spot = {KI_FIRST_ITEM, 0}; spot.offset < ki_page_end(page);
 		 spot.offset++)
@@ -95,11 +90,12 @@ list_candidates(KiCandidates *candidates, const KiIndex *index, Page page,
 
 		for (spot.slot = 0; spot.slot < ntids; spot.slot++)
 		{
-			ItemPointerData tid =
-				ki_checked_tid(index, page, ki_entry_tid(entry, spot.slot));
+			const ItemPointerData *stored = ki_entry_tid(entry, spot.slot);
 
-			if (read_heap ? ki_pruner_check_row(pruner, tid) :
-							ki_pruner_recall_row(pruner, tid))
+			if (!(stored->ip_posid & final_marks) &&
+				ki_pruner_row_is_gone(pruner,
+									  ki_checked_tid(index, page, stored),
+									  read_heap))
 				ki_add_candidate(candidates, index, page, entry, spot);
 		}
 	}
@@ -122,38 +118,36 @@ plan_summary_only(KiTidier *tidier, Page page)
  * The leaf is locked exclusively.  The candidates were read from "copy", and are
  * listed again if the leaf has changed since.
  */
-static KiLeafResult
+static void
 tidy_locked_leaf(KiTidier *tidier, KiPruner *pruner, Buffer buffer, Page copy,
 				 KiCandidates *candidates)
 {
 	Page page = BufferGetPage(buffer);
-	const KiPageTail *tail = ki_tail(page);
-	int unmarked = ki_page_count(page) - tail->kpt_marked;
 
 	AssertBufferExclusive(buffer);
 	if (memcmp(page, copy, BLCKSZ) != 0)
-		list_candidates(candidates, tidier->index, page, pruner, false);
+		list_candidates(candidates, tidier, page, pruner, false);
 	ki_tidy_leaf(tidier, buffer, candidates->items, candidates->count,
 				 KI_TIDY_THOROUGH);
 	plan_summary_only(tidier, page);
-	if (tail->kpt_marked > 0 && ki_kill_tuples && ki_reclaim)
-		ki_pending_add_block(tidier->index->rel, ki_page_block(page));
-	return (KiLeafResult){unmarked - (ki_page_count(page) - tail->kpt_marked),
-						  ki_page_is_sparse(tidier->index, page)};
+	if (ki_observer != NULL && ki_tail(page)->kpt_marked > 0 &&
+		ki_kill_tuples && ki_reclaim)
+		ki_observer->needs_visit(tidier->index->rel, ki_page_block(page));
 }
 
 /*
- * Tidies a leaf for the rows that the pruner knows to be gone.  With "read_heap",
- * the pruner first visits the heap blocks of all the leaf's entries.
+ * Tidies a leaf for the rows that the pruner knows to be gone, and returns
+ * whether it is sparse.  With "read_heap", the pruner first visits the heap
+ * blocks of all the leaf's entries.
  */
-KiLeafResult
-ki_clean_leaf(KiTidier *tidier, KiPruner *pruner, BlockNumber block,
-			  bool read_heap)
+bool
+ki_clean_block(KiTidier *tidier, KiPruner *pruner, BlockNumber block,
+			   bool read_heap)
 {
 	const KiIndex *index = tidier->index;
 	Buffer buffer = ReadBufferExtended(index->rel, MAIN_FORKNUM, block,
 									   RBM_NORMAL, pruner->strategy);
-	KiLeafResult result = {0, false};
+	bool is_sparse = false;
 	PGAlignedBlock copy;
 	KiCandidates candidates;
 
@@ -161,24 +155,24 @@ ki_clean_leaf(KiTidier *tidier, KiPruner *pruner, BlockNumber block,
 	{
 		memcpy(copy.data, BufferGetPage(buffer), BLCKSZ);
 		LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
-		list_candidates(&candidates, index, copy.data, pruner, read_heap);
-		result.sparse = ki_page_is_sparse(index, copy.data);
+		list_candidates(&candidates, tidier, copy.data, pruner, read_heap);
+		is_sparse = ki_page_is_sparse(index, copy.data);
 
 		if ((candidates.count > 0 || ki_tail(copy.data)->kpt_marked > 0) &&
 			lock_if_leaf(index, buffer, KI_EXCLUSIVE))
 		{
-			result = tidy_locked_leaf(tidier, pruner, buffer, copy.data,
-									  &candidates);
+			tidy_locked_leaf(tidier, pruner, buffer, copy.data, &candidates);
+			is_sparse = ki_page_is_sparse(index, BufferGetPage(buffer));
 			LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
 		}
 	}
 	ReleaseBuffer(buffer);
 	ki_tidy_follow_up(tidier);
-	return result;
+	return is_sparse;
 }
 
 void
-ki_merge_leaf(KiTidier *tidier, BlockNumber block)
+ki_merge_block(KiTidier *tidier, BlockNumber block)
 {
 	const KiIndex *index = tidier->index;
 	Buffer buffer = ReadBuffer(index->rel, block);

@@ -1,0 +1,25 @@
+/*
+ * autovacuum.h
+ *	  What the cleaner needs of the server's internals to do no more harm than
+ *	  autovacuum.
+ */
+#ifndef KILLIDX_COMPAT_AUTOVACUUM_H
+#define KILLIDX_COMPAT_AUTOVACUUM_H
+
+#include "utils/rel.h"
+
+/* A table's row estimates, in pg_class and in the statistics. */
+typedef struct KiEstimates
+{
+	BlockNumber pages;
+	double rows;
+	int64 live_offset; /* live rows, less those inserted, plus those deleted */
+} KiEstimates;
+
+extern KiEstimates ki_save_estimates(Relation heap);
+extern void ki_restore_estimates(Relation heap, KiEstimates saved);
+extern double ki_autovacuum_threshold(const AutoVacOpts *options, double rows);
+extern bool ki_standby_is_streaming(void);
+extern bool ki_blocks_a_command(int pid, Oid database);
+
+#endif /* KILLIDX_COMPAT_AUTOVACUUM_H */
