@@ -13,10 +13,14 @@ WITH harmed AS MATERIALIZED (
            concat_ws('; ', reason, 'the btree stays, since ' || obstacle) AS reason
     FROM harmed, @extschema@.killidx_internal_obstacle(index) obstacle
     WHERE @extschema@.killidx_internal_left_by(index) IS NULL
-      AND (NOT EXISTS (SELECT FROM @extschema@.killidx_internal_twins(index, 'killidx'::text)
-                       WHERE indisvalid)
-           OR obstacle IS NULL AND EXISTS (
-               SELECT FROM @extschema@.killidx_internal_copies(index, 'killidx'::text, true, false)))
+      AND EXISTS (
+          SELECT FROM unnest(coalesce(partitions, ARRAY[index])) leaf
+          WHERE NOT EXISTS (
+                    SELECT FROM @extschema@.killidx_internal_twins(leaf, 'killidx'::text)
+                    WHERE indisvalid)
+             OR obstacle IS NULL AND EXISTS (
+                    SELECT FROM @extschema@.killidx_internal_names(leaf, 'killidx'::text)
+                    WHERE holder IS NOT NULL))
 ), leftovers AS MATERIALIZED (
     -- A copy that is still being built is invalid too.
     SELECT c.oid::regclass AS index, indrelid::regclass AS table_name,

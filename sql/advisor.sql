@@ -57,7 +57,15 @@ CALL numbers('drained', 30000);
 DELETE FROM drained WHERE id + 0 < 30000;
 CALL repeat(5000, 'SELECT * FROM drained ORDER BY id LIMIT 1');
 
--- Not listed: lookups that each meet a few dead versions.
+-- Listed: a key whose lookups each meet a few dead versions, but the same ones often.
+CREATE TABLE stock (id int4 PRIMARY KEY, pad char(500)) WITH (autovacuum_enabled = off);
+INSERT INTO stock SELECT generate_series(1, 200), '';
+BEGIN;
+CALL repeat(3, 'UPDATE stock SET pad = $1');
+CALL repeat(5000, 'SELECT * FROM stock WHERE id = 1 + $1 % 200');
+COMMIT;
+
+-- Not listed: lookups that meet each dead version once.
 CALL numbers('lookups', 5000);
 CREATE INDEX ON lookups (other);
 BEGIN;
@@ -96,7 +104,7 @@ FROM candidates;
 -- The indexes that are not listed did return many entries that led to no row.
 SELECT indexrelname, idx_tup_read - idx_tup_fetch >= 10000 AS many
 FROM pg_stat_user_indexes
-WHERE schemaname = 'advisor' AND idx_scan > 0 AND relname !~ '^(orders|queue|drained|p\d)$'
+WHERE schemaname = 'advisor' AND idx_scan > 0 AND relname !~ '^(orders|queue|drained|stock|p\d)$'
 ORDER BY 1;
 
 -- Anyone may look.
@@ -109,6 +117,7 @@ DROP ROLE regress_killidx_advisor;
 -- An index stays listed until its switch is finished, one command at a time.
 SELECT commands[1] FROM candidates WHERE table_name = 'orders'::regclass \gexec
 SELECT commands[1] FROM candidates WHERE table_name = 'orders'::regclass \gexec
+SELECT index, reason FROM candidates WHERE table_name = 'orders'::regclass;
 SELECT commands[1] FROM candidates WHERE table_name = 'orders'::regclass \gexec
 
 -- It is not listed if somebody has made the same killidx by hand.
