@@ -97,6 +97,9 @@ sql(
 	INSERT INTO queue SELECT generate_series(1, 110000);
 	DELETE FROM queue WHERE id + 0 < 109000});
 alerts_are(['queue_order|table is mostly dead rows'], 'an alert for a table that grows');
+sql($db, 'SELECT FROM queue WHERE id + 0 = 1;' x 5);
+alerts_are([ 'queue_order|dead rows are read sequentially', 'queue_order|table is mostly dead rows' ],
+	'and another once it is read sequentially');
 
 sql($db,
 	'DROP INDEX queue_order; CREATE INDEX queue_order ON queue (id);'
@@ -105,6 +108,14 @@ sql($db,
 	  . 'SELECT id FROM queue ORDER BY id LIMIT 1;' x 20);
 alerts_are(['queue_order|btree should be switched'], 'and for a btree that has come back');
 sql($old, 'COMMIT');
+sql($db, q{SELECT unnest(commands[1:2]) FROM killidx_candidates \gexec});
+is((grep { $_ eq 'queue_order_switched_out|switch is unfinished' } @{ sorted_rows($monitor, $ALERT) }),
+	1, 'and for what a switch has left behind');
+sql($db, 'DROP TABLE queue');
+
+my $exported = slurp_file(__FILE__ =~ s{t/[^/]*\z}{tools/postgres-exporter.yaml}r);
+ok(index($exported =~ s/\s+/ /gr, $ALERT =~ s/;\s*\z//r =~ s/\s+/ /gr) > 0,
+	'the exporter has the same query');
 
 # Removal
 sql($db, 'CREATE EXTENSION citext; SELECT killidx_sync_opclasses(); DROP TABLE unlogged, mine');

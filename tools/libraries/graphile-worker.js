@@ -8,7 +8,7 @@ const logger = new Logger(() => (level, message) => {
 /** @param {string} database */
 const options = (database) => ({ connectionString: `postgres:///${database}`, logger });
 
-/** @type {import('./check.js').Library} */
+/** @type {import('./queues.js').Library} */
 export default {
   name: 'graphile-worker',
   claimIndex: 'graphile_worker.jobs_main_index',

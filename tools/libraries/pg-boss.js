@@ -20,7 +20,7 @@ async function withBoss(database, use) {
   }
 }
 
-/** @type {import('./check.js').Library} */
+/** @type {import('./queues.js').Library} */
 export default {
   name: 'pg-boss',
   claimIndex: 'pgboss.job_common_i11',
