@@ -28,6 +28,11 @@ AS 'MODULE_PATHNAME' LANGUAGE C;
 CREATE OR REPLACE FUNCTION @extschema@.killidx_check_create_index() RETURNS event_trigger
 AS 'MODULE_PATHNAME' LANGUAGE C;
 
+-- Before PostgreSQL 18, plans call this to bring a row comparison to a scan.
+CREATE OR REPLACE FUNCTION @extschema@.killidx_row_bound(internal) RETURNS internal
+AS 'MODULE_PATHNAME' LANGUAGE C STABLE PARALLEL SAFE;
+GRANT EXECUTE ON FUNCTION @extschema@.killidx_row_bound(internal) TO PUBLIC;
+
 --
 -- Inspection
 --

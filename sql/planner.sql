@@ -65,7 +65,7 @@ FROM query, pg_temp.check_scan(sql, pattern) c;
 -- A lookup in a unique index has btree's very price.
 SELECT sql, pg_temp.plan(sql, true) = btree_plan AS same_cost FROM lookup;
 
--- Row comparisons bound the scan, wholly on 18 and by their first column before.
+-- Row comparisons bound the scan.
 CREATE INDEX t_row ON t USING killidx (id, grp);
 DROP INDEX t_id;
 SELECT sql, c.*
@@ -80,8 +80,7 @@ FROM unnest(ARRAY[
     'SELECT n.* FROM few f, LATERAL (SELECT id FROM t WHERE (id, grp) > (f.id, f.grp) ORDER BY id LIMIT 2) n ORDER BY 1'
     ]) sql,
     pg_temp.check_scan(sql, 't_row.*Index Cond') c;
-SELECT pg_temp.plan('SELECT id FROM t WHERE (id, grp) > (24990, 0)') ~ 'Index Cond: \(ROW'
-       = :'since_18' AS whole_row_where_possible;
+SELECT pg_temp.plan('SELECT id FROM t WHERE (id, grp) > (24990, 0)') ~ 'Index Cond: .*(ROW|row_bound)' AS whole_row;
 
 SET enable_seqscan = off;
 SELECT * FROM pg_temp.check_scan(
@@ -128,7 +127,7 @@ FROM unnest(ARRAY[
 
 -- The btree still proves uniqueness, and serves what it alone can do well.
 SELECT pg_temp.plan('SELECT few.* FROM few LEFT JOIN pair ON a = grp AND b = id') !~ 'pair' AS removed;
-SELECT pg_temp.plan('SELECT a, b FROM pair WHERE (a, b) > (240, 24090)') ~ 'Index Cond: \(ROW' AS whole_row;
+SELECT pg_temp.plan('SELECT a, b FROM pair WHERE (a, b) > (240, 24090)') ~ '_killidx' AS row_comparison;
 CREATE INDEX pair_covering ON pair (a, b) INCLUDE (c);
 SELECT pg_temp.plan('SELECT * FROM pair WHERE a < 50') ~ 'Only Scan using pair_covering' AS covering;
 

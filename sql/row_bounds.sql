@@ -8,7 +8,7 @@ CREATE INDEX ON r USING killidx (s, a, b);
 VACUUM ANALYZE r;
 
 SELECT conditions, bool_and(correct) AS correct, min(run.rows) AS rows,
-       max(buffers) <= 24 OR NOT :'since_18' AS few_buffers
+       max(buffers) <= 24 AS few_buffers
 FROM (VALUES ('s IN (0, 1) AND (a, b) < (1, 20)'),
              ('s IN (0, 1) AND (a, b) > (1, 29990)'),
              ('s IN (0, 1) AND (a, b) <= (1, 20) AND b > 10'),

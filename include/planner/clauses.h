@@ -7,7 +7,7 @@
 
 #include "nodes/pathnodes.h"
 
-extern List *ki_usable_clauses(PlannerInfo *root, const IndexOptInfo *index,
-							   List *clauses);
+extern List *ki_usable_clauses(const IndexOptInfo *index, List *clauses);
+extern void ki_restate_row_comparisons(PlannerInfo *root, IndexPath *path);
 
 #endif /* KILLIDX_PLANNER_CLAUSES_H */

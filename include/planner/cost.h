@@ -7,6 +7,10 @@
 
 #include "nodes/pathnodes.h"
 
+extern void ki_price_path(PlannerInfo *root, IndexPath *path,
+						  double loop_count, Cost *startup_cost,
+						  Cost *total_cost, Selectivity *selectivity,
+						  double *correlation, double *pages);
 extern void ki_estimate_cost(PlannerInfo *root, IndexPath *path,
 							 double loop_count, Cost *startup_cost,
 							 Cost *total_cost, Selectivity *selectivity,

@@ -216,69 +216,33 @@ consider_skip_scan(PlannerInfo *root, const IndexPath *path, double loop_count,
 	}
 }
 
-/* Is the path's only condition "key = value" on a unique, one-column index? */
-static bool
-is_unique_lookup(const IndexPath *path)
+/* Prices a path all of whose conditions the index can take. */
+void
+ki_price_path(PlannerInfo *root, IndexPath *path, double loop_count,
+			  Cost *startup_cost, Cost *total_cost, Selectivity *selectivity,
+			  double *correlation, double *pages)
 {
-	const IndexOptInfo *index = path->indexinfo;
-	const IndexClause *clause;
-
-	if (!index->unique || index->nkeycolumns != 1 || index->indpred != NIL ||
-		list_length(path->indexclauses) != 1)
-		return false;
-
-	/* The planner has already noted the families in which it is an equality. */
-	clause = linitial_node(IndexClause, path->indexclauses);
-	return !clause->lossy &&
-		   list_member_oid(clause->rinfo->mergeopfamilies, index->opfamily[0]);
+	btcostestimate(root, path, loop_count, startup_cost, total_cost,
+				   selectivity, correlation, pages);
+	if (!KI_BTREE_PRICES_SKIP_SCANS)
+		consider_skip_scan(root, path, loop_count, *startup_cost, total_cost,
+						   pages);
 }
 
 /*
- * Gives the price that btcostestimate() would, without fetching the column's
- * correlation, which does not matter for one row.  That pays for much of what
- * the server spends on describing an index that is not a btree.
+ * The amcostestimate callback.  It also edits the conditions, being the one call
+ * that we get for every path, parameterized ones and the arms of a BitmapOr
+ * included, before it is compared with any other.
  */
-static GenericCosts
-unique_lookup_costs(PlannerInfo *root, IndexPath *path, double loop_count)
-{
-	GenericCosts costs = {.numIndexTuples = 1};
-	Cost descent = descent_cost(path->indexinfo);
-
-	genericcostestimate(root, path, loop_count, &costs);
-	costs.indexStartupCost += descent;
-	costs.indexTotalCost += descent;
-	return costs;
-}
-
-/* The amcostestimate callback. */
 void
 ki_estimate_cost(PlannerInfo *root, IndexPath *path, double loop_count,
 				 Cost *startup_cost, Cost *total_cost,
 				 Selectivity *selectivity, double *correlation, double *pages)
 {
-	/*
-	 * This is the one call that we get for every path, parameterized ones and
-	 * the arms of a BitmapOr included, before it is compared with any other.
-	 */
 	path->indexclauses =
-		ki_usable_clauses(root, path->indexinfo, path->indexclauses);
-
-	if (is_unique_lookup(path))
-	{
-		GenericCosts costs = unique_lookup_costs(root, path, loop_count);
-
-		*startup_cost = costs.indexStartupCost;
-		*total_cost = costs.indexTotalCost;
-		*selectivity = costs.indexSelectivity;
-		*correlation = costs.indexCorrelation;
-		*pages = costs.numIndexPages;
-		return;
-	}
-
-	btcostestimate(root, path, loop_count, startup_cost, total_cost,
-				   selectivity, correlation, pages);
-
-	if (!KI_BTREE_PRICES_SKIP_SCANS)
-		consider_skip_scan(root, path, loop_count, *startup_cost, total_cost,
-						   pages);
+		ki_usable_clauses(path->indexinfo, path->indexclauses);
+	ki_price_path(root, path, loop_count, startup_cost, total_cost,
+				  selectivity, correlation, pages);
+	if (!KI_EXECUTOR_PASSES_ROW_KEYS)
+		ki_restate_row_comparisons(root, path);
 }

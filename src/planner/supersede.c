@@ -86,7 +86,7 @@ estimate_superseded_btree(PlannerInfo *root, IndexPath *path,
 	/* Another extension's hook may have hidden the killidx since. */
 	same_scan.indexinfo = find_stand_in(path->indexinfo);
 	if (same_scan.indexinfo == NULL ||
-		ki_usable_clauses(root, same_scan.indexinfo, path->indexclauses) !=
+		ki_usable_clauses(same_scan.indexinfo, path->indexclauses) !=
 			path->indexclauses)
 	{
 		btcostestimate(root, path, loop_count, startup_cost, total_cost,
@@ -94,8 +94,8 @@ estimate_superseded_btree(PlannerInfo *root, IndexPath *path,
 		return;
 	}
 
-	ki_estimate_cost(root, &same_scan, loop_count, startup_cost, total_cost,
-					 selectivity, correlation, pages);
+	ki_price_path(root, &same_scan, loop_count, startup_cost, total_cost,
+				  selectivity, correlation, pages);
 	*startup_cost *= KI_SUPERSEDED_COST_FACTOR;
 	*total_cost *= KI_SUPERSEDED_COST_FACTOR;
 }

@@ -11,6 +11,7 @@
 
 #include "scan/arguments.h"
 #include "scan/match.h"
+#include "scan/row_bound.h"
 
 /* Everything is allocated in, or under, the current memory context. */
 void
@@ -428,7 +429,7 @@ ki_conditions_set(KiConditions *conditions, ScanKey keys, int nkeys)
 	for (int i = 0; i < nkeys && !conditions->impossible; i++)
 	{
 		if (!makes_set(&keys[i]))
-			add_range(conditions, &keys[i]);
+			add_range(conditions, ki_carried_row(&keys[i]));
 	}
 	if (conditions->impossible)
 		return;
