@@ -20,6 +20,7 @@ extern int64 ki_get_bitmap(IndexScanDesc desc, TIDBitmap *bitmap);
 extern void ki_end_scan(IndexScanDesc desc);
 extern void ki_mark_position(IndexScanDesc desc);
 extern void ki_restore_position(IndexScanDesc desc);
+extern void ki_finish_upkeep(IndexScanDesc desc);
 extern KiScanCounts ki_scan_counts(IndexScanDesc desc);
 
 #endif /* KILLIDX_SCAN_SCAN_H */

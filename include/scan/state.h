@@ -157,4 +157,13 @@ ki_item_block(const KiBatch *batch, int item)
 	return ItemPointerGetBlockNumberNoCheck(&batch->items[item].tid);
 }
 
+/* For closing up a batch from which items are being dropped. */
+static inline void
+ki_move_item(KiBatch *batch, int from, int to)
+{
+	batch->items[to] = batch->items[from];
+	if (batch->tuples != NULL)
+		batch->tuple_offsets[to] = batch->tuple_offsets[from];
+}
+
 #endif /* KILLIDX_SCAN_STATE_H */

@@ -23,6 +23,7 @@
 #include "build/load.h"
 #include "build/parallel.h"
 #include "format/meta.h"
+#include "heap/own_deletions.h"
 #include "vacuum/vacuum.h"
 
 /* Entries between two progress reports. */
@@ -185,6 +186,8 @@ ki_build(Relation heap, Relation rel, IndexInfo *info)
 		elog(ERROR, "cannot build index \"%s\", whose file is not empty",
 			 RelationGetRelationName(rel));
 
+	/* TRUNCATE can keep the table's file, and give its TIDs to new rows. */
+	ki_forget_own_deletions();
 	totals = build_tree(heap, describe_new_index(rel), info);
 	if (info->ii_Unique)
 		warn_of_on_conflict(heap, rel, info);

@@ -16,6 +16,7 @@
 
 #include "base/settings.h"
 #include "compat/executor.h"
+#include "exec/explain.h"
 #include "exec/page_scan.h"
 #include "exec/run_hook.h"
 #include "exec/scan_nodes.h"
@@ -105,7 +106,10 @@ static void
 run_executor(KI_RUN_PARAMS)
 {
 	QueryDesc *outer = running_query;
+	KiWorkerCounts counts = {NULL, 0};
 
+	if (query->instrument_options != 0)
+		counts = ki_share_counts(query);
 	running_query = query;
 	PG_TRY();
 	{
@@ -119,6 +123,8 @@ run_executor(KI_RUN_PARAMS)
 		running_query = outer;
 	}
 	PG_END_TRY();
+	if (query->instrument_options != 0)
+		ki_gather_counts(query, counts);
 }
 
 /* How many page scans this backend has begun.  Tests declare it themselves. */
@@ -134,6 +140,7 @@ ki_run_hook_init(void)
 	ki_define_switch("killidx.page_scans",
 					 "Lets long index scans read the heap a page at a time.",
 					 NULL, &page_scans, PGC_USERSET);
+	ki_explain_init();
 	ki_long_scan_hook = offer_page_scan;
 	next_run_hook = ExecutorRun_hook;
 	ExecutorRun_hook = run_executor;

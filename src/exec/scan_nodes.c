@@ -29,6 +29,14 @@ index_of(const PlanState *node)
 	return NULL;
 }
 
+bool
+ki_is_scan_node(const PlanState *node)
+{
+	Relation index = index_of(node);
+
+	return index != NULL && index->rd_indam->amgettuple == ki_get_tuple;
+}
+
 /* Returns NULL if a listed node has not begun its scan. */
 IndexScanDesc
 ki_descriptor_of(const PlanState *node)
@@ -46,9 +54,8 @@ static bool
 collect_nodes(PlanState *node, void *argument)
 {
 	KiScanNodes *list = argument;
-	Relation index = index_of(node);
 
-	if (index != NULL && index->rd_indam->amgettuple == ki_get_tuple &&
+	if (ki_is_scan_node(node) &&
 		!bms_is_member(node->plan->plan_node_id, list->ids))
 	{
 		list->nodes = lappend(list->nodes, node);
@@ -63,21 +70,31 @@ forget_list(void *list)
 	dlist_delete(&((KiScanNodes *) list)->link);
 }
 
-/* Returns the list for the plan that has this top node. */
+/* Returns NULL if nobody has asked for the query's list yet. */
 KiScanNodes *
-ki_list_scan_nodes(PlanState *top)
+ki_listed_scan_nodes(const EState *estate)
 {
-	MemoryContext caller;
-	KiScanNodes *list;
 	dlist_iter iter;
 
 	dlist_foreach(iter, &lists)
 	{
-		list = dlist_container(KiScanNodes, link, iter.cur);
-		if (list->estate == top->state)
+		KiScanNodes *list = dlist_container(KiScanNodes, link, iter.cur);
+
+		if (list->estate == estate)
 			return list;
 	}
+	return NULL;
+}
 
+/* Returns the list for the plan that has this top node. */
+KiScanNodes *
+ki_list_scan_nodes(PlanState *top)
+{
+	KiScanNodes *list = ki_listed_scan_nodes(top->state);
+	MemoryContext caller;
+
+	if (list != NULL)
+		return list;
 	caller = MemoryContextSwitchTo(top->state->es_query_cxt);
 	list = palloc0(sizeof(KiScanNodes));
 	list->estate = top->state;

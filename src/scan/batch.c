@@ -8,7 +8,9 @@
 #include "miscadmin.h"
 #include "utils/snapmgr.h"
 
+#include "base/settings.h"
 #include "format/meta.h"
+#include "heap/own_deletions.h"
 #include "scan/batch.h"
 #include "scan/parallel.h"
 #include "scan/upkeep.h"
@@ -131,12 +133,32 @@ flag_doubtful_items(KiScan *scan)
 	}
 }
 
+/* Takes out the rows that the scan's own transaction is known to have deleted. */
+static void
+drop_own_deletions(KiScan *scan)
+{
+	KiBatch *batch = scan->batch;
+	KiOwnLookup lookup = {0};
+	int kept = 0;
+
+	for (int i = 0; i < batch->count; i++)
+	{
+		if (!ki_is_own_deletion(&lookup, scan->heap, &batch->items[i].tid,
+								&scan->snap))
+			ki_move_item(batch, i, kept++);
+	}
+	scan->counts.skipped += batch->count - kept;
+	batch->count = kept;
+}
+
 /* Unlocks the leaf that was just read, and does the upkeep that it needs. */
 static void
 leave_leaf(KiScan *scan, Buffer buffer)
 {
 	KiBatch *batch = scan->batch;
 
+	if (unlikely(ki_own_deletions != NULL) && scan->heap != NULL && ki_retire)
+		drop_own_deletions(scan);
 	ki_upkeep_plan(scan, BufferGetPage(buffer));
 	if (scan->distrusts_map)
 		flag_doubtful_items(scan);

@@ -226,6 +226,13 @@ ki_restore_position(IndexScanDesc desc)
 	scan->batch->group_end = 0;
 }
 
+/* Does now what ki_end_scan would, so that it can be counted. */
+void
+ki_finish_upkeep(IndexScanDesc desc)
+{
+	ki_upkeep_behind(desc->opaque, true);
+}
+
 KiScanCounts
 ki_scan_counts(IndexScanDesc desc)
 {

@@ -139,9 +139,7 @@ drop_skippable_items(KiScan *scan, const KiCandidates *checked)
 		if (candidate != NULL &&
 			(candidate->deserved & ~candidate->marks & skipped))
 			continue;
-		if (batch->tuples != NULL)
-			batch->tuple_offsets[kept] = batch->tuple_offsets[i];
-		batch->items[kept++] = batch->items[i];
+		ki_move_item(batch, i, kept++);
 	}
 	batch->count = kept;
 }

@@ -5,13 +5,18 @@
  * The executor reports the rows that are dead to everyone, except to bitmap
  * scans.  It never reports those that could be retired.  Samples make up for
  * both.  They only name candidates, about which the heap is asked again.
+ *
+ * They also find the rows that the scan's own transaction has deleted.
  */
 #include "postgres.h"
 
+#include "access/parallel.h"
+#include "access/xact.h"
 #include "common/pg_prng.h"
 
 #include "base/settings.h"
 #include "compat/heap.h"
+#include "heap/own_deletions.h"
 #include "scan/upkeep.h"
 #include "scan/upkeep_sample.h"
 
@@ -46,13 +51,29 @@ ki_may_guess(const KiScan *scan)
 		   !scan->batch->has_retired && (ki_kill_tuples || ki_retire);
 }
 
-/* Lookups that end after a row or two are never sampled. */
+/* Could the scan's own transaction have deleted rows that are worth remembering? */
+static bool
+may_meet_own_deletions(const KiScan *scan)
+{
+	return scan->upkeep.allowed && ki_retire &&
+		   scan->snap.snapshot->snapshot_type == SNAPSHOT_MVCC &&
+		   TransactionIdIsValid(GetTopTransactionIdIfAny()) &&
+		   !IsParallelWorker();
+}
+
+/*
+ * Lookups that end after a row or two are never sampled, unless the transaction
+ * has already met its own deletions.
+ */
 void
 ki_restart_sampling(KiScan *scan)
 {
+	bool at_once = ki_own_deletions != NULL;
+
 	scan->upkeep.checks_ahead = false;
-	scan->upkeep.sample_interval = scan->upkeep.batches_unchecked = 0;
-	scan->upkeep.sample_at = 1;
+	scan->upkeep.batches_unchecked = 0;
+	scan->upkeep.sample_interval = at_once ? 1 : 0;
+	scan->upkeep.sample_at = at_once ? 0 : 1;
 }
 
 static inline void
@@ -63,19 +84,44 @@ flag_candidate(KiBatch *batch, int item)
 }
 
 /*
- * Samples the row that the executor has just fetched.  It still has the heap
- * page pinned, unless an index-only scan did not need it, so this reads nothing.
+ * The heap page of the row that the executor has just fetched, and still has
+ * pinned.  Returns InvalidBuffer if the row is known not to be deleted: the page
+ * is all-visible, or the fetch has moved on to a visible version.
  */
-static bool
-fetched_row_is_deleted(KiScan *scan, ItemPointer tid)
+static Buffer
+page_to_sample(KiScan *scan, ItemPointer tid)
 {
 	Buffer buffer = ki_executor_heap_pin(scan->desc);
 
-	return BufferIsValid(buffer) &&
-		   BufferGetBlockNumber(buffer) == ItemPointerGetBlockNumber(tid) &&
-		   !PageIsAllVisible(BufferGetPage(buffer)) &&
-		   ki_chain_is_deleted(scan->tidier.heap, buffer,
-							   ItemPointerGetOffsetNumber(tid));
+	if (!BufferIsValid(buffer) ||
+		BufferGetBlockNumber(buffer) != ItemPointerGetBlockNumber(tid) ||
+		PageIsAllVisible(BufferGetPage(buffer)) ||
+		!ItemPointerEquals(&scan->desc->xs_heaptid, tid))
+		return InvalidBuffer;
+	return buffer;
+}
+
+/* Returns the next item to sample if this one's row is deleted, or else -1. */
+static int
+sample_fetched_row(KiScan *scan)
+{
+	KiBatch *batch = scan->batch;
+	ItemPointer tid = &batch->items[batch->current].tid;
+	Buffer buffer = page_to_sample(scan, tid);
+
+	if (!BufferIsValid(buffer))
+		return -1;
+	if (ki_may_guess(scan) &&
+		ki_chain_is_deleted(scan->heap, buffer, tid->ip_posid))
+	{
+		batch->sample_hit = true;
+		return batch->count;
+	}
+	if (may_meet_own_deletions(scan) &&
+		ki_remember_if_own_deletion(scan->heap, buffer, tid->ip_posid,
+									scan->snap.snapshot))
+		return batch->current + 1;
+	return -1;
 }
 
 static void
@@ -83,13 +129,14 @@ sample_prior_item(KiScan *scan)
 {
 	KiUpkeep *upkeep = &scan->upkeep;
 	KiBatch *batch = scan->batch;
+	int next = upkeep->allowed && upkeep->sample_interval > 0 ?
+				   sample_fetched_row(scan) :
+				   -1;
 
-	if (upkeep->sample_interval > 0 && ki_may_guess(scan) &&
-		fetched_row_is_deleted(scan, &batch->items[batch->current].tid))
+	if (next >= 0)
 	{
-		batch->sample_hit = true;
 		upkeep->sample_interval = FIRST_SAMPLE_INTERVAL;
-		upkeep->sample_at = batch->count;
+		upkeep->sample_at = next;
 		return;
 	}
 	upkeep->sample_interval =
@@ -119,6 +166,7 @@ ki_upkeep_note_group(KiScan *scan, const KiPageGroup *group)
 	KiBatch *batch = scan->batch;
 	bool may_kill = scan->upkeep.allowed && ki_kill_tuples;
 	bool may_retire = ki_retire && ki_may_guess(scan);
+	bool may_be_own = may_meet_own_deletions(scan);
 
 	for (int i = group->first; i < batch->group_end; i++)
 	{
@@ -127,6 +175,11 @@ ki_upkeep_note_group(KiScan *scan, const KiPageGroup *group)
 		if ((version == KI_ROW_DEAD && may_kill) ||
 			(version >= KI_ROW_DELETED && may_retire))
 			flag_candidate(batch, i);
+		if (may_be_own &&
+			(version == KI_ROW_INVISIBLE || version == KI_ROW_DELETED))
+			ki_remember_if_own_deletion(scan->heap, group->buffer,
+										batch->items[i].tid.ip_posid,
+										scan->snap.snapshot);
 	}
 }
 
