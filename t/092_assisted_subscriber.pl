@@ -28,6 +28,9 @@ sql(
 	CREATE TABLE part PARTITION OF hot FOR VALUES WITH (MODULUS 1, REMAINDER 0);
 	CREATE INDEX ON hot USING killidx (k);
 	INSERT INTO hot VALUES (1, 0);
+	CREATE FUNCTION lowest() RETURNS int LANGUAGE plpgsql IMMUTABLE AS 'BEGIN RETURN 0; END';
+	CREATE UNIQUE INDEX ON part ((k + lowest())) WHERE k >= lowest();
+	CREATE INDEX ON part USING killidx ((k + lowest())) WHERE k >= lowest();
 	CREATE ROLE applier SUPERUSER LOGIN;
 	ALTER ROLE applier SET log_min_messages = debug2;
 	SET ROLE applier;
@@ -60,7 +63,12 @@ like(apply($HOT x 10), qr/^10 /, 'so are lookups in a partition');
 sql($node, 'VACUUM ANALYZE hot');
 apply($HOT);
 like(apply($HOT x 10), qr/^10 /, 'and again soon after an invalidation');
-is(sql($node, 'TABLE hot'), '1|321', 'no update is lost');
+
+# Here the worker pairs indexes whose expressions it has not yet prepared.
+sql($node, 'ALTER TABLE part SET (fillfactor = 90); REINDEX TABLE part');
+apply($UPDATE);
+like(apply($HOT), qr/^1 /, 'pairing at commit runs no function, for which it has no snapshot');
+is(sql($node, 'TABLE hot'), '1|322', 'no update is lost');
 
 # From 18 on, the worker inserts a duplicate's entry and then scans for its rival.
 # The scan has read the rival's entry when an assisted update replaces that row.

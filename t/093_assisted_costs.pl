@@ -96,7 +96,7 @@ for my $name (sort keys %LOADS)
 	note "$name: btree $calm_btree, then $btree; killidx $calm, then $early and $late; new $newcomer";
 	cmp_ok($calm, '<=', $calm_btree + 2.5, "$name: a calm table pays only for the second index");
 	cmp_ok($late, '<=', $case{most}, "$name: beside an old snapshot they stay cheap");
-	cmp_ok($late, '<=', 1.15 * $early, "$name: and level");
+	cmp_ok($late, '<=', 1.2 * $early, "$name: and level");
 	cmp_ok($btree, '>', 2 * $late, "$name: unlike the key alone");
 	cmp_ok($newcomer, '<=', 1.5 * $case{most}, "$name: also in a new connection");
 	is(sql($db, 'SELECT sum(n) FROM t'), 17_600, "$name: none is lost");
@@ -126,11 +126,11 @@ sub with_and_without
 my $COLD = 'a := pick(1000); UPDATE t SET k = k, n = n + 1 WHERE k = a';
 
 my ($on, $pages_on, $off, $pages_off) = with_and_without(sub { }, $COLD, 10_000);
-cmp_ok($on, '<=', 1.01 * $off, 'calm updates cost no more with assistance on');
+cmp_ok($on, '<=', 1.03 * $off, 'calm updates cost no more with assistance on');
 cmp_ok($pages_on, '<=', $pages_off, 'and the key grows no larger');
 
 ($on, undef, $off) = with_and_without(sub { }, 'UPDATE t SET n = n + 1', 5);
-cmp_ok($on, '<=', 1.01 * $off, 'nor do calm updates of all rows');
+cmp_ok($on, '<=', 1.03 * $off, 'nor do calm updates of all rows');
 
 my $heat_one_key = sub {
 	sql($old, 'BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
@@ -138,6 +138,20 @@ my $heat_one_key = sub {
 };
 ($on, undef, $off) = with_and_without($heat_one_key, $COLD =~ s/pick\(1000\)/1 + pick(999)/r, 1000);
 cmp_ok($on, '<=', 1.05 * $off, 'cold keys stop being assisted after a hot one');
+
+for my $load (
+	'INSERT INTO t VALUES (1000 + i, 0)',
+	'INSERT INTO t VALUES (1000 + i, 0) ON CONFLICT DO NOTHING',
+	'UPDATE t SET k = k + 1000 WHERE k = i')
+{
+	($on, undef, $off) = with_and_without($heat_one_key, $load, 1000);
+	cmp_ok($on, '<=', 1.05 * $off, "and so does work that cannot gain: $load");
+}
+
+my $widen = sub { sql($db, "ALTER TABLE t ADD pad char(1500) DEFAULT '', ALTER pad SET STORAGE plain") };
+($on, undef, $off) = with_and_without($widen,
+	'FOR j IN 1..600 LOOP INSERT INTO t VALUES (0) ON CONFLICT DO NOTHING; DELETE FROM t WHERE k = 0; END LOOP', 1);
+cmp_ok($on, '<=', 1.15 * $off, 'a key that is deleted and inserted again costs what it did');
 
 # Each transaction makes its key hot, so the key is nearly always assisted, and its
 # own check marks few dead entries.

@@ -6,7 +6,7 @@
 #define KILLIDX_ASSIST_FINDER_H
 
 #include "access/relscan.h"
-#include "nodes/execnodes.h"
+#include "executor/tuptable.h"
 
 #include "assist/pair.h"
 
@@ -14,9 +14,8 @@ typedef struct KiFinder
 {
 	const KiPair *pair;
 	const Datum *values; /* of the key, none of them null */
-	EState *estate;		 /* owns the finder's memory */
-	IndexInfo *info;	 /* the btree's, or NULL until needed */
-	IndexScanDesc scan;	 /* of the killidx */
+	MemoryContext context;
+	IndexScanDesc scan; /* of the killidx */
 	SnapshotData dirty;
 	TupleTableSlot *slot;
 
@@ -30,7 +29,7 @@ extern void ki_scan_for_key(IndexScanDesc scan, const KiPair *pair,
 extern KiFinder *ki_finder_begin(const KiPair *pair, Relation heap,
 								 const Datum *values);
 extern bool ki_finder_next(KiFinder *finder, ItemPointer except);
-extern bool ki_finder_slot_has_key(KiFinder *finder);
+extern bool ki_finder_slot_has_key(const KiFinder *finder);
 extern void ki_finder_end(KiFinder *finder);
 
 #endif /* KILLIDX_ASSIST_FINDER_H */

@@ -20,7 +20,7 @@ typedef struct KiPair
 	/* These belong to policy.c. */
 	FullTransactionId hot_until;
 	int64 patience;
-	int64 cold_updates;
+	int64 useless_attempts;
 	int64 entries_read;
 } KiPair;
 

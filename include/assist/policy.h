@@ -18,6 +18,7 @@ extern bool ki_assist_keys;
 extern void ki_policy_init(KiPair *pair);
 extern bool ki_should_assist(KiPair *pair, Relation heap);
 extern void ki_note_hot_key(KiPair *pair, int64 cost);
-extern void ki_note_assisted_update(KiPair *pair, bool was_hot);
+extern void ki_note_entry_read(KiPair *pair);
+extern void ki_note_attempt(KiPair *pair, bool was_useful);
 
 #endif /* KILLIDX_ASSIST_POLICY_H */

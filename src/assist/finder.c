@@ -13,6 +13,7 @@
 #include "catalog/index.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
+#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 #include "assist/finder.h"
@@ -39,17 +40,18 @@ ki_finder_begin(const KiPair *pair, Relation heap, const Datum *values)
 	Relation killidx = ki_open_paired_killidx(pair, heap);
 	MemoryContext caller;
 	KiFinder *finder;
-	EState *estate;
+	MemoryContext context;
 
 	if (killidx == NULL)
 		return NULL;
 
-	estate = CreateExecutorState();
-	caller = MemoryContextSwitchTo(estate->es_query_cxt);
+	context = AllocSetContextCreate(CurrentMemoryContext, "killidx finder",
+									ALLOCSET_DEFAULT_SIZES);
+	caller = MemoryContextSwitchTo(context);
 	finder = palloc0(sizeof(KiFinder));
 	finder->pair = pair;
 	finder->values = values;
-	finder->estate = estate;
+	finder->context = context;
 	finder->slot = table_slot_create(heap, NULL);
 	InitDirtySnapshot(finder->dirty);
 	finder->scan =
@@ -65,8 +67,8 @@ ki_finder_begin(const KiPair *pair, Relation heap, const Datum *values)
  * false if there is none.  The newest version usually has the highest TID, so we
  * read backward.
  *
- * Until the next call, the scan pins the candidate's heap page, and its leaf,
- * which keeps VACUUM from giving the TID to another row.
+ * The scan pins the candidate's heap page and its leaf until the next call.  It
+ * must return versions that this transaction has deleted, as dirty scans do.
  */
 bool
 ki_finder_next(KiFinder *finder, ItemPointer except)
@@ -84,32 +86,52 @@ ki_finder_next(KiFinder *finder, ItemPointer except)
 }
 
 static bool
-slot_has_key(KiFinder *finder)
+column_matches(const KiFinder *finder, int column, Datum value, bool isnull)
 {
 	Relation btree = finder->pair->btree;
-	IndexInfo *info = finder->info;
+	FmgrInfo *compare = index_getprocinfo(btree, column + 1, BTORDER_PROC);
+
+	return !isnull &&
+		   DatumGetInt32(
+			   FunctionCall2Coll(compare, btree->rd_indcollation[column],
+								 value, finder->values[column])) == 0;
+}
+
+/* The predicate comes first, since expressions may fail on other rows. */
+static bool
+computed_key_matches(const KiFinder *finder)
+{
+	EState *estate = CreateExecutorState();
+	MemoryContext caller = MemoryContextSwitchTo(estate->es_query_cxt);
+	IndexInfo *info = BuildIndexInfo(finder->pair->btree);
+	ExprContext *context = GetPerTupleExprContext(estate);
 	Datum values[INDEX_MAX_KEYS];
 	bool isnull[INDEX_MAX_KEYS];
+	bool matches;
 
-	if (info->ii_Expressions != NIL || info->ii_Predicate != NIL)
+	context->ecxt_scantuple = finder->slot;
+	matches = ExecQual(ExecPrepareQual(info->ii_Predicate, estate), context);
+	if (matches)
+		FormIndexDatum(info, finder->slot, estate, values, isnull);
+	for (int i = 0; matches && i < info->ii_NumIndexKeyAttrs; i++)
+		matches = column_matches(finder, i, values[i], isnull[i]);
+	MemoryContextSwitchTo(caller);
+	FreeExecutorState(estate);
+	return matches;
+}
+
+static bool
+plain_key_matches(const KiFinder *finder)
+{
+	const FormData_pg_index *index = finder->pair->btree->rd_index;
+
+	for (int i = 0; i < index->indnkeyatts; i++)
 	{
-		ExprContext *context = GetPerTupleExprContext(finder->estate);
+		bool isnull;
+		Datum value =
+			slot_getattr(finder->slot, index->indkey.values[i], &isnull);
 
-		/* The expressions may fail on a row that the predicate leaves out. */
-		context->ecxt_scantuple = finder->slot;
-		if (!ExecQual(info->ii_PredicateState, context))
-			return false;
-	}
-
-	FormIndexDatum(info, finder->slot, finder->estate, values, isnull);
-	for (int i = 0; i < info->ii_NumIndexKeyAttrs; i++)
-	{
-		FmgrInfo *compare = index_getprocinfo(btree, i + 1, BTORDER_PROC);
-
-		if (isnull[i] ||
-			DatumGetInt32(FunctionCall2Coll(compare, btree->rd_indcollation[i],
-											values[i], finder->values[i])) !=
-				0)
+		if (!column_matches(finder, i, value, isnull))
 			return false;
 	}
 	return true;
@@ -117,18 +139,15 @@ slot_has_key(KiFinder *finder)
 
 /* Does the version in the slot belong in the btree, under the key? */
 bool
-ki_finder_slot_has_key(KiFinder *finder)
+ki_finder_slot_has_key(const KiFinder *finder)
 {
-	MemoryContext caller = MemoryContextSwitchTo(finder->estate->es_query_cxt);
-	bool has_key;
+	HeapTuple definition = finder->pair->btree->rd_indextuple;
+	MemoryContext caller = MemoryContextSwitchTo(finder->context);
+	bool is_plain = heap_attisnull(definition, Anum_pg_index_indexprs, NULL) &&
+					heap_attisnull(definition, Anum_pg_index_indpred, NULL);
+	bool has_key =
+		is_plain ? plain_key_matches(finder) : computed_key_matches(finder);
 
-	if (finder->info == NULL)
-	{
-		finder->info = BuildIndexInfo(finder->pair->btree);
-		finder->info->ii_PredicateState =
-			ExecPrepareQual(finder->info->ii_Predicate, finder->estate);
-	}
-	has_key = slot_has_key(finder);
 	MemoryContextSwitchTo(caller);
 	return has_key;
 }
@@ -140,6 +159,6 @@ ki_finder_end(KiFinder *finder)
 
 	ExecDropSingleTupleTableSlot(finder->slot);
 	index_endscan(finder->scan);
-	index_close(killidx, AccessShareLock);
-	FreeExecutorState(finder->estate);
+	index_close(killidx, RowExclusiveLock);
+	MemoryContextDelete(finder->context);
 }

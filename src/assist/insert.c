@@ -10,6 +10,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 #include "assist/finder.h"
@@ -100,16 +101,19 @@ kept_its_key(const KiPair *pair, Relation heap, const Datum *values,
 }
 
 /*
- * Reads the key's first entries in the btree, and returns whether they are many.
- * The scan goes forward, so it locks the first leaf that could hold the key.  Its
+ * Reads the key's first entries in the btree, up to KI_HOT_ENTRIES.  The scan's
  * snapshot takes no predicate lock, and is never applied to a row.
  */
-static bool
-read_first_entries(const KiPair *pair, Relation heap, const Datum *values)
+static int
+count_first_entries(const KiPair *pair, Relation heap, const Datum *values)
 {
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "killidx btree scan",
+							  ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	int nkeys = IndexRelationGetNumberOfKeyAttributes(pair->btree);
 	IndexScanDesc scan =
-		ki_index_beginscan(heap, pair->btree, SnapshotAny,
-						   IndexRelationGetNumberOfKeyAttributes(pair->btree));
+		ki_index_beginscan(heap, pair->btree, SnapshotAny, nkeys);
 	int count = 0;
 
 	ki_scan_for_key(scan, pair, values);
@@ -117,7 +121,24 @@ read_first_entries(const KiPair *pair, Relation heap, const Datum *values)
 		   ki_btree->amgettuple(scan, ForwardScanDirection))
 		count++;
 	index_endscan(scan);
-	return count == KI_HOT_ENTRIES;
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+	return count;
+}
+
+/*
+ * Must follow every unchecked insert.  Another backend's check may have passed
+ * the place of the new entry and not yet have reached the old one.  If we
+ * committed now, it would find neither.  It holds the first leaf that could have
+ * the key, so a forward scan waits for it.  What that scan reads also shows
+ * whether the key is hot.
+ */
+static void
+wait_for_running_checks(KiPair *pair, Relation heap, const Datum *values)
+{
+	int count = count_first_entries(pair, heap, values);
+
+	ki_note_attempt(pair, count == KI_HOT_ENTRIES);
 }
 
 /* Deferrable keys are turned away later, by ki_open_paired_killidx. */
@@ -147,22 +168,20 @@ ki_assisted_insert(Relation btree, Datum *values, bool *isnull,
 		return ki_btree->aminsert(btree, values, isnull, tid, heap, check,
 								  unchanged, info);
 
-	if (ki_should_assist(pair, heap) && kept_its_key(pair, heap, values, tid))
+	if (ki_should_assist(pair, heap))
 	{
-		/* With no check to mark dead entries, the hint has them removed. */
-		ki_stop_point("assist-before-insert");
-		ki_btree->aminsert(btree, values, isnull, tid, heap, UNIQUE_CHECK_NO,
-						   true, info);
-
-		/*
-		 * Another backend's check may have passed the place of the new entry and
-		 * not yet have reached the old one.  If we committed now, it would find
-		 * neither.  It holds the key's first leaf, so reading that waits for it.
-		 */
-		ki_note_assisted_update(pair, read_first_entries(pair, heap, values));
-		elog(DEBUG2, "killidx spared \"%s\" a duplicate check",
-			 RelationGetRelationName(btree));
-		return true;
+		if (kept_its_key(pair, heap, values, tid))
+		{
+			/* With no check to mark dead entries, the hint has them removed. */
+			ki_stop_point("assist-before-insert");
+			ki_btree->aminsert(btree, values, isnull, tid, heap,
+							   UNIQUE_CHECK_NO, true, info);
+			wait_for_running_checks(pair, heap, values);
+			elog(DEBUG2, "killidx spared \"%s\" a duplicate check",
+				 RelationGetRelationName(btree));
+			return true;
+		}
+		ki_note_attempt(pair, false);
 	}
 
 	cost = -ki_buffer_accesses();
@@ -173,7 +192,7 @@ ki_assisted_insert(Relation btree, Datum *values, bool *isnull,
 	/* A split is costly too, and so are dead entries, which are now marked. */
 	if (cost > KI_COSTLY_INSERT && btree->rd_index->indisvalid &&
 		!ki_should_assist(pair, heap) &&
-		read_first_entries(pair, heap, values))
+		count_first_entries(pair, heap, values) == KI_HOT_ENTRIES)
 		ki_note_hot_key(pair, cost);
 	return is_unique;
 }

@@ -27,6 +27,9 @@
  */
 #define MAX_SEARCHES 4
 
+/* Rows that this transaction has deleted cannot be marked, and may be many. */
+#define MAX_CANDIDATES 64
+
 /* Our state for one scan, in a memory context of its own below the scan's. */
 typedef struct Lookup
 {
@@ -37,6 +40,8 @@ typedef struct Lookup
 	Datum values[INDEX_MAX_KEYS];
 	KiFinder *finder; /* NULL if there are no more hits to come */
 	int searches;
+	int candidates;
+	ItemPointerData newest; /* the first candidate of the last search */
 	int nhits;
 	ItemPointerData hits[MAX_SEARCHES];
 	ItemPointerData new_row; /* ki_last_inserted_row, if it was handed out */
@@ -156,45 +161,73 @@ candidate_is_hit(Lookup *lookup)
 		   !was_a_hit(lookup, &finder->root) && ki_finder_slot_has_key(finder);
 }
 
-/* Returns false, having ended the finder, when there are no more hits. */
+/* Begins a search.  Returns false if that could find nothing new. */
+static bool
+first_candidate(Lookup *lookup)
+{
+	KiFinder *finder = lookup->finder;
+
+	if (lookup->searches == MAX_SEARCHES)
+		return false;
+	if (lookup->searches++ > 0)
+		ki_scan_for_key(finder->scan, lookup->pair, lookup->values);
+	if (!ki_finder_next(finder, NULL) ||
+		(lookup->nhits == 0 &&
+		 ItemPointerCompare(&finder->root, &lookup->newest) == 0))
+		return false;
+	lookup->newest = finder->root;
+	return true;
+}
+
+/* Leaves the finder on a hit, if there is one. */
+static bool
+find_hit(Lookup *lookup)
+{
+	while (first_candidate(lookup))
+	{
+		do
+		{
+			if (candidate_is_hit(lookup))
+				return true;
+			if (++lookup->candidates == MAX_CANDIDATES)
+				return false;
+		} while (ki_finder_next(lookup->finder, NULL));
+	}
+	return false;
+}
+
+/*
+ * Returns false, having ended the finder, when there are no more hits.  A hit was
+ * live after our snapshot was taken, so no other row can get its TID meanwhile.
+ */
 static bool
 next_hit(Lookup *lookup)
 {
-	KiFinder *finder = lookup->finder;
-	bool saw_candidates = true;
-
-	while (saw_candidates && lookup->searches < MAX_SEARCHES)
+	if (!find_hit(lookup))
 	{
-		if (lookup->searches++ > 0)
-			ki_scan_for_key(finder->scan, lookup->pair, lookup->values);
-		for (saw_candidates = false; ki_finder_next(finder, NULL);
-			 saw_candidates = true)
-		{
-			if (!candidate_is_hit(lookup))
-				continue;
-			lookup->hits[lookup->nhits++] = finder->root;
-			lookup->scan->xs_heaptid = finder->root;
-			lookup->scan->xs_recheck = false;
-			elog(DEBUG2, "killidx found a row for \"%s\"",
-				 RelationGetRelationName(lookup->pair->btree));
-			return true;
-		}
+		ki_note_attempt(lookup->pair, false);
+		ki_finder_end(lookup->finder);
+		lookup->finder = NULL;
+		return false;
 	}
-	ki_finder_end(finder);
-	lookup->finder = NULL;
-	return false;
+	lookup->hits[lookup->nhits++] = lookup->finder->root;
+	lookup->scan->xs_heaptid = lookup->finder->root;
+	lookup->scan->xs_recheck = false;
+	elog(DEBUG2, "killidx found a row for \"%s\"",
+		 RelationGetRelationName(lookup->pair->btree));
+	return true;
 }
 
 /* The btree's next entry that was not handed out as a hit. */
 static bool
 next_entry(IndexScanDesc scan, Lookup *lookup, ScanDirection direction)
 {
-	KiPair *pair = ki_pair_of(scan->indexRelation);
+	KiPair *pair = ki_assist_keys ? ki_pair_of(scan->indexRelation) : NULL;
 
 	while (ki_btree->amgettuple(scan, direction))
 	{
-		if (pair != NULL && ++pair->entries_read >= KI_HOT_ENTRIES)
-			ki_note_hot_key(pair, pair->entries_read);
+		if (pair != NULL)
+			ki_note_entry_read(pair);
 		if (lookup == NULL || !was_a_hit(lookup, &scan->xs_heaptid))
 			return true;
 
@@ -209,7 +242,8 @@ next_entry(IndexScanDesc scan, Lookup *lookup, ScanDirection direction)
  * scan has now found no other live row.  But a scan misses a row that is updated
  * under it.  The server counts on that update's own check to find the duplicate,
  * and an assisted update makes none.  So we have the btree check the new row
- * properly, which raises the usual error if need be.
+ * properly, which raises the usual error if need be.  The row is known only by its
+ * TID, so we may check one needlessly, which does no harm.
  */
 static void
 recheck_new_row(Lookup *lookup)

@@ -8,7 +8,9 @@
  * which tables have been examined, and forget a table when it is invalidated or
  * one of its wrapped entries goes.
  *
- * Nothing here waits for a lock, so that it can add no deadlock.
+ * Pairing waits for no lock on a user's relation, so that it can add no deadlock.
+ * It runs none of a user's functions, since it may have no snapshot and be acting
+ * for another role than the table's owner.
  */
 #include "postgres.h"
 
@@ -16,15 +18,17 @@
 #include "access/relation.h"
 #include "catalog/index.h"
 #include "catalog/pg_am.h"
+#include "replication/logicalworker.h"
 #include "storage/lmgr.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/syscache.h"
 
 #include "assist/insert.h"
 #include "assist/lookup.h"
 #include "assist/pair.h"
 #include "assist/policy.h"
-#include "compat/index_scan.h"
 #include "scan/scan.h"
 
 typedef struct ExaminedTable
@@ -163,6 +167,17 @@ is_plain_unique_btree(Relation index)
 		   index->rd_indam->amendscan == ki_btree->amendscan;
 }
 
+/* The relcache's versions are simplified, which can call a user's function. */
+static Node *
+stored_tree(Relation index, AttrNumber column)
+{
+	bool isnull;
+	Datum tree =
+		SysCacheGetAttr(INDEXRELID, index->rd_indextuple, column, &isnull);
+
+	return isnull ? NULL : stringToNode(TextDatumGetCString(tree));
+}
+
 /* Directions and INCLUDE columns do not matter to a search for one key. */
 static bool
 has_same_keys(Relation btree, Relation killidx)
@@ -181,10 +196,10 @@ has_same_keys(Relation btree, Relation killidx)
 				index_getprocid(killidx, i + 1, BTORDER_PROC))
 			return false;
 	}
-	return equal(RelationGetIndexExpressions(btree),
-				 RelationGetIndexExpressions(killidx)) &&
-		   equal(RelationGetIndexPredicate(btree),
-				 RelationGetIndexPredicate(killidx));
+	return equal(stored_tree(btree, Anum_pg_index_indexprs),
+				 stored_tree(killidx, Anum_pg_index_indexprs)) &&
+		   equal(stored_tree(btree, Anum_pg_index_indpred),
+				 stored_tree(killidx, Anum_pg_index_indpred));
 }
 
 /*
@@ -218,17 +233,20 @@ pair_index(Relation btree, List *indexes)
 	return pair != NULL;
 }
 
-/* Returns NULL if the relation is locked against us, or gone. */
+/*
+ * Returns NULL if the relation is locked against us, or gone.  We ask for the
+ * lock that the executor takes, so in the middle of a write this cannot fail.
+ */
 static Relation
 open_without_waiting(Oid relid)
 {
 	Relation rel;
 
-	if (!ConditionalLockRelationOid(relid, AccessShareLock))
+	if (!ConditionalLockRelationOid(relid, RowExclusiveLock))
 		return NULL;
 	rel = try_relation_open(relid, NoLock);
 	if (rel == NULL)
-		UnlockRelationOid(relid, AccessShareLock);
+		UnlockRelationOid(relid, RowExclusiveLock);
 	return rel;
 }
 
@@ -253,7 +271,7 @@ examine(Relation heap, bool *has_pairs)
 	foreach(cell, indexes)
 		*has_pairs |= pair_index(lfirst(cell), indexes);
 	foreach(cell, indexes)
-		relation_close(lfirst(cell), AccessShareLock);
+		relation_close(lfirst(cell), RowExclusiveLock);
 	list_free(indexes);
 	list_free(oids);
 	return complete;
@@ -305,12 +323,12 @@ ki_restore_lost_pairs(void)
 		if (heap == NULL)
 			continue;
 		ki_pair_indexes(heap);
-		relation_close(heap, AccessShareLock);
+		relation_close(heap, RowExclusiveLock);
 	}
 }
 
 /*
- * Opens the killidx with AccessShareLock, or returns NULL if the btree must
+ * Opens the killidx with RowExclusiveLock, or returns NULL if the btree must
  * work alone.  Only a valid btree that is checked at once is sure to hold no
  * duplicate already.  Our lock on the table keeps a concurrent drop from
  * passing the stage at which the killidx is still maintained.

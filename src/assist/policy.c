@@ -5,7 +5,7 @@
  * Assistance costs a few buffer accesses, and saves one for each old version of
  * the key.  So a btree works alone until this backend sees it go through many
  * versions.  It is then assisted until those can be removed, or until so many
- * updates of cold keys have followed that stopping is the better bet.
+ * attempts in a row have saved nothing that stopping is the better bet.
  *
  * Nothing here bears on correctness.
  */
@@ -18,7 +18,7 @@
 /* A snapshot that this many transactions have followed counts as old. */
 #define OLD_SNAPSHOT_AGE 64
 
-/* The fewest updates of cold keys, in a row, that end assistance. */
+/* The fewest useless attempts, in a row, that end assistance. */
 #define LEAST_PATIENCE 32
 
 bool ki_assist_keys = true;
@@ -47,7 +47,7 @@ ki_should_assist(KiPair *pair, Relation heap)
 {
 	if (!ki_assist_keys || !FullTransactionIdIsValid(pair->hot_until))
 		return false;
-	if (pair->cold_updates < pair->patience &&
+	if (pair->useless_attempts < pair->patience &&
 		!GlobalVisCheckRemovableFullXid(heap, pair->hot_until))
 		return true;
 	pair->hot_until = InvalidFullTransactionId;
@@ -56,19 +56,28 @@ ki_should_assist(KiPair *pair, Relation heap)
 
 /*
  * The btree has gone through many versions of a key, at about this cost in
- * buffer accesses.  We will put up with as many cold updates before we risk that
- * again, so a hot key that is seldom met still adds only a constant to each.
+ * buffer accesses.  We will put up with as many useless attempts before we risk
+ * that again, so a hot key that is seldom met adds only a constant to each.
  */
 void
 ki_note_hot_key(KiPair *pair, int64 cost)
 {
 	pair->hot_until = transactions_ago(1);
 	pair->patience = Max(cost, LEAST_PATIENCE);
-	pair->cold_updates = 0;
+	pair->useless_attempts = 0;
+}
+
+/* The same for a lookup, which learns its cost an entry at a time. */
+void
+ki_note_entry_read(KiPair *pair)
+{
+	if (++pair->entries_read == KI_HOT_ENTRIES)
+		ki_note_hot_key(pair, pair->entries_read);
+	pair->patience = Max(pair->patience, pair->entries_read);
 }
 
 void
-ki_note_assisted_update(KiPair *pair, bool was_hot)
+ki_note_attempt(KiPair *pair, bool was_useful)
 {
-	pair->cold_updates = was_hot ? 0 : pair->cold_updates + 1;
+	pair->useless_attempts = was_useful ? 0 : pair->useless_attempts + 1;
 }
