@@ -22,9 +22,10 @@ my $counts = $lab->counts;
 
 # What the load must have produced, or else it has not tested what it should.
 my @expected = qw(compare standby_compare parallel page_scans standby_page_scans
-  postponed_checks wal_split wal_merge wal_summary wal_borrowed retired reused
-  cleaner_passes cleaner_vacuums switches_to_btree switches_to_killidx
-  assisted_upserts);
+  postponed_checks wal_borrowed switches_to_btree switches_to_killidx switches_blocking
+  switches_partitioned assisted_upserts);
+push @expected, qw(wal_split wal_merge wal_summary retired reused cleaner_passes cleaner_vacuums)
+  if $lab->preloads;
 
 sub wal_statistics
 {
@@ -96,7 +97,7 @@ sub run_round
 		hot_standby_feedback => $round % 2 == 0 ? 'on' : 'off');
 
 	$lab->add_clients($primary, 24, $length,
-		qw(churn@30 queue@12 hammer@6 compare@46 serializable@4 verify@2 scattered@1));
+		qw(churn@30 queue@12 hammer@6 compare@46 serializable@4 verify@2 scattered@1 partitions@3));
 	$lab->add_clients($primary, 3, $length, 'snapshot');
 	$lab->add_clients($primary, 2, $length, qw(vacuum@4 clean));
 	$lab->add_clients($primary, 1, $length, $_) for qw(gate census scatter);
@@ -108,7 +109,7 @@ sub run_round
 	$counts->{seconds} += $lab->let_clients_work($length, sub { $lab->keep_switching });
 	is($lab->finish_clients, '', "round $round: no client met a fault") or return 0;
 	is($lab->alarms, '', "round $round: the logs show no fault or leak");
-	count_records($start) if $format eq 'compact';
+	count_records($start) if $format eq 'compact' && $lab->preloads;
 	count_borrowed_records($start) if $format eq 'builtin';
 	read_counters();
 	catch_up($primary, $standby);
@@ -132,7 +133,7 @@ for (my $round = 1; $counts->{seconds} < (missing() ? $limit : $seconds); $round
   sql($primary, 'SELECT min(levels), max(levels) FROM census');
 is(join(' ', missing()), '', 'the load left nothing out') unless $lab->told_to_stop;
 
-$_->stop for reverse $lab->nodes;
+$lab->stop;
 is($lab->alarms, '', 'nor do they at shutdown');
 $lab->report;
 done_testing();

@@ -106,6 +106,6 @@ for my $number (1 .. $failovers)
 }
 
 is($counts->{failovers}, $failovers, 'every failover was checked') unless $lab->told_to_stop;
-$_->stop for reverse $lab->nodes;
+$lab->stop;
 $lab->report;
 done_testing();

@@ -107,7 +107,7 @@ for my $number (1 .. $fills)
 }
 
 $counts->{refusals} = refusals();
-$_->stop for reverse $lab->nodes;
+$lab->stop;
 $holder->finish;
 $lab->report;
 done_testing();

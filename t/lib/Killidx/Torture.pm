@@ -7,6 +7,7 @@ use warnings;
 
 use File::Basename qw(basename dirname);
 use IPC::Run;
+use Killidx::Alarms;
 use Killidx::Test;
 use PostgreSQL::Test::Utils;
 use Test::More;
@@ -47,17 +48,21 @@ END
 my $standby_settings = "lock_timeout = 10s\n";
 my $standby_deadlock = qr/due to lock timeout/;
 
+# The servers preload the library unless KILLIDX_PRELOAD is 0.
+sub preloads { return $ENV{KILLIDX_PRELOAD} // 1 }
+
 # Takes more settings, and the names of more scripts to load.
 sub start
 {
 	my ($class, $more_settings, @more_scripts) = @_;
 	my $primary = start_node(
 		'primary',
-		preload => 1,
+		preload => preloads(),
 		conf => $settings . $more_settings,
 		init => { extra => [ '--data-checksums', '--no-locale' ] });
 
-	sql($primary, slurp_file("$scripts/$_.sql")) for qw(tables writers readers), @more_scripts;
+	sql($primary, slurp_file("$scripts/$_.sql"))
+	  for qw(tables writers readers partitions), @more_scripts;
 	return bless {
 		primary => $primary,
 		standby => start_standby($primary, 'standby', conf => $standby_settings),
@@ -84,7 +89,7 @@ sub configure
 	for my $node ($self->nodes)
 	{
 		sql($node,
-			join '', (map { "ALTER SYSTEM SET $_ = '$values{$_}';" } keys %values),
+			join '', "LOAD 'killidx';", (map { "ALTER SYSTEM SET $_ = '$values{$_}';" } keys %values),
 			'SELECT pg_reload_conf()');
 	}
 	return;
@@ -120,7 +125,7 @@ sub add_psql
 		"--file=$scripts/clients/$script.sql");
 }
 
-# Starts a switch of the table "switched", unless one is under way.
+# Starts a switch, unless one is under way.
 sub keep_switching
 {
 	my ($self) = @_;
@@ -139,7 +144,10 @@ sub judge_switch
 	my @errors = $client->{errors} =~ /\b((?:ERROR|FATAL|error):.*\n)/g;
 
 	$self->{counts}{switches_interrupted}++ if @errors;
-	$self->{counts}{"switches_to_$after"}++ if $after && $after ne $before;
+	$self->{counts}{"switches_$_"}++
+	  for $after && $after ne $before
+	  ? ("to_$after", $client->{output} =~ /^(blocking|partitioned)$/mg)
+	  : ();
 	return join '', grep { !/^ERROR:  (?:57014|55P03|40P01|55000|42P01):/ } @errors;
 }
 
@@ -253,6 +261,7 @@ sub dismiss_clients
 {
 	my ($self) = @_;
 
+	$self->{disrupted} = 1;
 	for my $client (splice @{ $self->{clients} })
 	{
 		$client->{harness}->signal('KILL') if $client->{program} eq 'pgbench';
@@ -301,6 +310,15 @@ sub kill_server
 	return;
 }
 
+sub stop
+{
+	my ($self) = @_;
+
+	$self->{disrupted} = 1;
+	$_->stop for reverse $self->nodes;
+	return;
+}
+
 # Verifies every index on both servers, and compares it with its table.
 sub check_everything
 {
@@ -310,26 +328,13 @@ sub check_everything
 	{
 		my (undef, $output, $errors) = $node->psql(
 			'postgres',
-			'SELECT check_everything() = count(*) FROM shapes',
+			'SELECT check_everything() = count(*) AND check_partitions() = 3 FROM shapes',
 			timeout => $patience);
 
 		is("$output$errors", 't', "$label: the indexes are sound on the " . $node->name)
 		  or return 0;
 	}
 	return 1;
-}
-
-# A parallel worker that starts after its leader has given up, as on a
-# serialization failure, finds the query's shared memory gone.
-sub without_late_workers
-{
-	my ($log) = @_;
-
-	for my $pid ($log =~ /"parallel worker" \(PID (\d+)\) exited/g)
-	{
-		$log =~ s/^.*\[$pid\] ERROR:  could not (?:attach to|map) dynamic shared .*\n//m;
-	}
-	return $log;
 }
 
 # Adds up the last count that each session has logged, which is a lower bound.
@@ -343,17 +348,13 @@ sub count_page_scans
 	return;
 }
 
-# Returns the new lines of the servers' logs that tell of a fault or a leak.
+# Returns the new entries of the servers' logs that tell of a fault or a leak.
+# The options are those of alarms_in, for the standby.
 sub alarms
 {
-	my ($self) = @_;
-	my $routine = join '|', 'deadlock detected', 'could not serialize access',
-	  'canceling autovacuum', 'autovacuum worker (?:took|started)',
-	  'conflict with recovery', 'by signal 9',
-	  'terminating connection because of', 'ON CONFLICT fail on table',
-	  'WARNING:  page \d+ of relation \S+_vm does not exist',
-	  'WARNING:  WAL contains references to invalid pages';
-	my @lines;
+	my ($self, %options) = @_;
+	my $disrupted = delete $self->{disrupted};
+	my @alarms;
 
 	for my $node ($self->nodes)
 	{
@@ -362,11 +363,13 @@ sub alarms
 
 		$self->{log_read}{$file} += length $text;
 		$self->count_page_scans($node, $text);
-		push @lines, grep { $node != $self->{standby} || !/$standby_deadlock/ } split /^/,
-		  without_late_workers($text);
+		$self->{counts}{deadlocks} += () = $text =~ /ERROR:  deadlock detected/g;
+		push @alarms,
+		  alarms_in($text,
+			disrupted => $disrupted,
+			$node == $self->{standby} ? (%options, expected => [$standby_deadlock]) : ());
 	}
-	return join '',
-	  grep { /\b(?:WARNING|ERROR|PANIC|TRAP):|terminated by signal/ && !/$routine/ } @lines;
+	return join '', @alarms;
 }
 
 sub report

@@ -1,0 +1,2 @@
+\set seed random(1, 2000000000)
+SELECT churn_partitions(:seed);
