@@ -37,7 +37,7 @@ is(sql($db, 'SELECT ' . vacuums_of('pending')), 0, 'a pending list is left to au
 
 # This VACUUM takes two seconds or more, of which a minute's credit covers one and a half.
 make_slow_table($db, 2000);
-sql($db, 'ALTER TABLE slow SET (autovacuum_vacuum_cost_delay = 4, vacuum_truncate = off)');
+sql($db, 'ALTER TABLE slow SET (autovacuum_vacuum_cost_delay = 4, autovacuum_vacuum_threshold = 5000)');
 sql($db, 'DELETE FROM slow WHERE id <= 1000');
 wait_for_vacuums($db, 'slow', 1);
 sql($db, 'DELETE FROM slow');

@@ -322,7 +322,8 @@ account_for_vacuum(const Review *review)
 
 /*
  * VACUUM commits our transaction and leaves us in another, so we hold its lock
- * for the session.  Even a run that is cancelled earns the table its rest.
+ * for the session.  Even a run that is cancelled earns the table its rest, but not
+ * one in autovacuum's place, which may wait for seconds to truncate.
  */
 static void
 run_vacuum(const Review *review)
@@ -344,8 +345,9 @@ run_vacuum(const Review *review)
 	}
 	PG_FINALLY();
 	{
-		job->rested = Max(job->rested, review->now - REST_CREDIT) +
-					  REST_FACTOR * ki_work_so_far();
+		if (!review->truncates)
+			job->rested = Max(job->rested, review->now - REST_CREDIT) +
+						  REST_FACTOR * ki_work_so_far();
 	}
 	PG_END_TRY();
 	UnlockRelationIdForSession(&lock, ShareUpdateExclusiveLock);

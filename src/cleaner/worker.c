@@ -17,6 +17,7 @@
 #include "storage/lock.h"
 #include "tcop/tcopprot.h"
 #include "utils/memutils.h"
+#include "utils/rel.h"
 #include "utils/timestamp.h"
 
 #include "cleaner/pass.h"
@@ -79,6 +80,13 @@ clean_table(KiJob *job, TimestampTz *due)
 	heap = try_relation_open(job->table, NoLock);
 	if (heap == NULL)
 		return TABLE_GONE;
+	if (!RELKIND_HAS_TABLE_AM(heap->rd_rel->relkind) ||
+		heap->rd_rel->relpersistence == RELPERSISTENCE_TEMP)
+	{
+		/* Its OID has been used again. */
+		relation_close(heap, NoLock);
+		return TABLE_GONE;
+	}
 	table_name = ki_qualified_name(heap);
 	needs = ki_queue_take_work(job, ki_oldest_xid(heap));
 	relation_close(heap, NoLock);
