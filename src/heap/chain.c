@@ -214,15 +214,44 @@ ki_find_candidate(const KiCandidate *sorted, int count, KiTid tid)
 				   compare_candidates);
 }
 
-/* Returns whether the candidate deserves a mark that it does not have. */
-static bool
-check_candidate(Relation heap, Buffer buffer, GlobalVisState *visibility,
-				KiCandidate *candidate)
+/*
+ * True if the chain at this offset of a locked page is one version, which another
+ * transaction inserted and this one deleted.  Since the caller knows the deleter
+ * to have ended, we look nothing up, and set no hint that would dirty the page.
+ */
+static inline bool
+has_only_deleter(Page page, OffsetNumber offset, TransactionId deleter)
 {
+	ItemId id = line_pointer(page, offset);
+	HeapTupleHeader version;
+
+	if (id == NULL || !ItemIdIsNormal(id))
+		return false;
+	version = (HeapTupleHeader) PageGetItem(page, id);
+	return HeapTupleHeaderGetRawXmax(version) == deleter &&
+		   HeapTupleHeaderGetRawXmin(version) != deleter &&
+		   !(version->t_infomask & (HEAP_XMAX_INVALID | HEAP_XMAX_IS_MULTI)) &&
+		   !HEAP_XMAX_IS_LOCKED_ONLY(version->t_infomask) &&
+		   !(version->t_infomask2 & (HEAP_HOT_UPDATED | HEAP_ONLY_TUPLE));
+}
+
+/*
+ * Returns whether the candidate deserves a mark that it does not have.  *known is
+ * the deleter that was found last, if any; neighbours mostly have the same.
+ */
+static inline bool
+check_candidate(Relation heap, Buffer buffer, GlobalVisState *visibility,
+				KiCandidate *candidate, TransactionId *known)
+{
+	OffsetNumber offset = (OffsetNumber) candidate->tid;
 	KiDeleters deleters = {InvalidTransactionId, InvalidTransactionId};
 
-	if (!chain_is_deleted(heap, buffer, (OffsetNumber) candidate->tid,
-						  &deleters))
+	if (TransactionIdIsValid(*known) &&
+		has_only_deleter(BufferGetPage(buffer), offset, *known))
+		deleters = (KiDeleters){*known, *known};
+	else if (chain_is_deleted(heap, buffer, offset, &deleters))
+		*known = deleters.highest;
+	else
 		return false;
 
 	if (ki_kill_tuples && (!TransactionIdIsValid(deleters.highest) ||
@@ -250,6 +279,7 @@ ki_check_candidates(Relation heap, KiCandidate *sorted, int count, Buffer *map,
 					KiBudget *budget, int miss_limit)
 {
 	GlobalVisState *visibility = GlobalVisTestFor(heap);
+	TransactionId known = InvalidTransactionId;
 	int misses = 0;
 
 	for (int i = 0; i < count; i++)
@@ -276,7 +306,7 @@ ki_check_candidates(Relation heap, KiCandidate *sorted, int count, Buffer *map,
 		LockBuffer(buffer, BUFFER_LOCK_SHARE);
 		for (; i < count && ki_tid_block(sorted[i].tid) == block; i++)
 		{
-			if (check_candidate(heap, buffer, visibility, &sorted[i]))
+			if (check_candidate(heap, buffer, visibility, &sorted[i], &known))
 				misses = 0;
 		}
 		UnlockReleaseBuffer(buffer);
@@ -293,12 +323,21 @@ ki_new_deleters(const KiCandidate *candidates, int count)
 	KiDeleters retired = {InvalidTransactionId, InvalidTransactionId};
 	KiDeleters dead = retired;
 	KiNewDeleters result = {{0, 0, 0}, 0};
+	uint16 previous = 0;
 	uint64 next;
 
 	for (int i = 0; i < count; i++)
 	{
 		uint16 added = candidates[i].deserved & ~candidates[i].marks;
 
+		/* Most candidates repeat the one before. */
+		if (i > 0 && added == previous &&
+			candidates[i].deleters.lowest ==
+				candidates[i - 1].deleters.lowest &&
+			candidates[i].deleters.highest ==
+				candidates[i - 1].deleters.highest)
+			continue;
+		previous = added;
 		if (added & KI_MARK_RETIRED)
 		{
 			add_deleter(&retired, candidates[i].deleters.lowest);

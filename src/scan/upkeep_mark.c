@@ -70,6 +70,18 @@ find_in_entry(const KiIndex *index, Page page, int offset, KiTid tid,
 	return true;
 }
 
+/* Is the candidate still where it was read, alone in its entry and unmarked? */
+static inline bool
+is_plain_at_spot(Page page, const KiCandidate *candidate)
+{
+	IndexTuple entry;
+
+	if (candidate->spot.offset >= ki_page_end(page))
+		return false;
+	entry = ki_plain_entry(page, *PageGetItemId(page, candidate->spot.offset));
+	return entry != NULL && ki_tid_number(&entry->t_tid) == candidate->tid;
+}
+
 /* Usually each TID is where we read it, or one further on after an update. */
 static bool
 find_in_place(const KiIndex *index, Page page, const KiCandidates *wanted,
@@ -80,10 +92,12 @@ find_in_place(const KiIndex *index, Page page, const KiCandidates *wanted,
 	{
 		const KiCandidate *candidate = &wanted->items[i];
 
-		if (!find_in_entry(index, page, candidate->spot.offset, candidate->tid,
-						   found) &&
-			!find_in_entry(index, page, candidate->spot.offset + 1,
-						   candidate->tid, found))
+		if (is_plain_at_spot(page, candidate))
+			found->items[found->count++] = *candidate;
+		else if (!find_in_entry(index, page, candidate->spot.offset,
+								candidate->tid, found) &&
+				 !find_in_entry(index, page, candidate->spot.offset + 1,
+								candidate->tid, found))
 			return false;
 	}
 	return true;
@@ -131,9 +145,12 @@ drop_skippable_items(KiScan *scan, const KiCandidates *checked)
 
 	for (int i = 0; i < batch->count; i++)
 	{
-		const KiCandidate *candidate =
-			ki_find_candidate(checked->items, checked->count,
-							  ki_tid_number(&batch->items[i].tid));
+		KiTid tid = ki_tid_number(&batch->items[i].tid);
+		const KiCandidate *candidate = &checked->items[i];
+
+		/* The candidates are in the table's order, and often so is the batch. */
+		if (i >= checked->count || candidate->tid != tid)
+			candidate = ki_find_candidate(checked->items, checked->count, tid);
 
 		/* If another scan retired it, our horizon lacks its deleter. */
 		if (candidate != NULL &&
