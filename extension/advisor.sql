@@ -22,12 +22,14 @@ WITH harmed AS MATERIALIZED (
                     SELECT FROM @extschema@.killidx_internal_names(leaf, 'killidx'::text)
                     WHERE holder IS NOT NULL))
 ), leftovers AS MATERIALIZED (
-    -- A copy that is still being built is invalid too.
+    -- A copy that is still being built is invalid too.  Anyone can see the
+    -- builder's process and its locks, though not what it is building.
     SELECT c.oid::regclass AS index, indrelid::regclass AS table_name,
            @extschema@.killidx_internal_left_by(c.oid::regclass) AS original
     FROM pg_class c JOIN pg_index ON indexrelid = c.oid
     WHERE (NOT indisvalid OR relname ~ '_switched_out[0-9]*$') AND relpersistence <> 't'
-      AND c.oid NOT IN (SELECT coalesce(index_relid, 0) FROM pg_stat_progress_create_index)
+      AND NOT EXISTS (SELECT FROM pg_stat_progress_create_index JOIN pg_locks USING (pid)
+                      WHERE relation = indrelid)
 ), listed AS MATERIALIZED (
     TABLE wanted
     UNION ALL

@@ -98,7 +98,7 @@ BEGIN
     FOR family IN
         SELECT * FROM pg_opfamily
         WHERE opfmethod = btree AND oid <= last_oid
-          AND opfnamespace::regnamespace::text !~ '^pg_temp_'
+          AND opfnamespace::regnamespace::text !~ '^"?pg_temp_'
         ORDER BY oid
     LOOP
         -- The family may have moved to another schema since it was mirrored, in

@@ -2,6 +2,7 @@
 use strict;
 use warnings;
 
+use Killidx::Switch;
 use Killidx::Test;
 use Test::More;
 
@@ -48,5 +49,18 @@ is(sql($db, $LIST), $listed, 'VACUUM does not make it forget');
 sql($db, 'CREATE INDEX ON orders USING killidx (id) WHERE open');
 sql($other, 'BEGIN; LOCK orders');
 is(sql($db, $LIST), 'parts_abs|200000|5', 'an index that has its killidx is not listed');
+sql($other, 'COMMIT');
+
+# The copy that a switch is building is no leftover, even to a role that cannot see the build.
+my $LEFTOVERS = 'SET ROLE anybody; SELECT index FROM killidx_candidates WHERE wasted_reads = 0; RESET ROLE';
+my $builder = session($node);
+sql($db, 'CREATE ROLE anybody');
+sql($other, 'BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
+$builder->start((switch_commands($db, 'orders_pkey', 'killidx'))[0]);
+wait_for_lock($other, $builder);
+is(sql($db, $LEFTOVERS), '', 'a build that is under way is not listed');
+sql($db, 'SELECT pg_cancel_backend(' . $builder->pid . ')');
+$builder->outcome;
+is(sql($db, $LEFTOVERS), 'orders_pkey_killidx', 'one that has failed is');
 
 done_testing();

@@ -4,6 +4,9 @@
 --
 --     psql -f tools/would-it-help.sql DATABASE
 --
+-- As with any query, first set search_path to pg_catalog if roles that you do not
+-- trust can create functions in a schema on yours.
+--
 -- The view killidx_candidates is built from this query, and docs/reference.md
 -- describes both.
 WITH tables AS (
