@@ -107,10 +107,10 @@ CREATE INDEX skip_many ON skip USING killidx (many);
 SELECT estimate('SELECT * FROM skip WHERE many > 30000') > 100 AS with_index;
 
 -- Beside a btree with the same definition the killidx is chosen, whichever is
--- older and even if it is larger.
+-- older and even if it is a little larger.
 CREATE TEMP TABLE pair (a int4, b int4, c int4);
 INSERT INTO pair SELECT n / 100, n, n * 7919 % 25000 FROM generate_series(1, 25000) n;
-CREATE INDEX pair_ab_killidx ON pair USING killidx (a, b) WITH (fillfactor = 50);
+CREATE INDEX pair_ab_killidx ON pair USING killidx (a, b) WITH (fillfactor = 85);
 ALTER TABLE pair ADD PRIMARY KEY (a, b);
 CREATE INDEX pair_c_btree ON pair (c DESC) WHERE a > 0;
 CREATE INDEX pair_c_killidx ON pair USING killidx (c DESC) WHERE a > 0;

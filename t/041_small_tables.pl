@@ -1,4 +1,4 @@
-# Plans for small tables that churn, with no planner setting changed.
+# Plans for tables that churn, with no planner setting changed.
 use strict;
 use warnings;
 
@@ -6,8 +6,9 @@ use JSON::PP qw(decode_json);
 use Killidx::Test;
 use Test::More;
 
-my $node = start_node('primary', conf => 'synchronous_commit = off');
-my $db = session($node);
+my $node = start_node('primary', conf => "synchronous_commit = off\njit = on");
+my $standby = start_standby($node, 'standby', conf => 'hot_standby_feedback = on');
+my ($db, $other, $old) = map { session($node) } 1 .. 3;
 sql($db, q{LOAD 'killidx'; SET client_min_messages = error});
 
 sub plan_of
@@ -16,14 +17,12 @@ sub plan_of
 	return sql($on, "EXPLAIN (COSTS off) $query");
 }
 
-# Runs a query.  Returns its rows, and the buffers of its plan and its planning.
-sub measure
+sub buffers_of
 {
-	my ($on, $query) = @_;
-	my $top = decode_json(sql($on, "EXPLAIN (ANALYZE, BUFFERS, FORMAT json) $query"))->[0];
+	my ($query) = @_;
+	my $plan = decode_json(sql($db, "EXPLAIN (ANALYZE, BUFFERS, FORMAT json) $query"))->[0]{Plan};
 
-	return (0 + $top->{Plan}{'Actual Rows'},
-		map { $_->{'Shared Hit Blocks'} + $_->{'Shared Read Blocks'} } @{$top}{qw(Plan Planning)});
+	return $plan->{'Shared Hit Blocks'} + $plan->{'Shared Read Blocks'};
 }
 
 sub pages
@@ -38,179 +37,178 @@ sub without_preference
 	return sql($db, "BEGIN; SET LOCAL killidx.prefer_index = off; $query; COMMIT");
 }
 
-# Twenty counters, with a filler so that the table grows quickly.
+# Counters, with a filler so that the table grows quickly.
 sub make_counters
 {
-	my ($table, @indexes) = @_;
+	my ($table, $rows, $options) = @_;
 
 	sql($db, <<~"SQL");
-		CREATE TABLE $table (id int NOT NULL, hits int, filler char(400));
-		INSERT INTO $table SELECT n, 0, '' FROM generate_series(1, 20) n;
+		CREATE TABLE $table (id int PRIMARY KEY, hits int, filler char(400));
+		INSERT INTO $table SELECT n, 0, '' FROM generate_series(1, $rows) n;
+		CREATE INDEX ${table}_ki ON $table USING killidx (id) $options;
+		VACUUM ANALYZE $table;
 		SQL
-	sql($db, $_) for @indexes, "VACUUM ANALYZE $table";
 	return;
 }
 
-# Each update commits.  They share one cached plan, made while the table is small.
-sub bump
+# Prepares a lookup, and runs it until its plan is generic.
+sub prepare_lookup
 {
-	my ($table, $updates) = @_;
+	my ($on, $table) = @_;
+
+	sql($on, "PREPARE $table (int) AS SELECT hits FROM $table WHERE id = \$1 AND id > 0;"
+		  . "EXECUTE $table (1);" x 7);
+	return like(plan_of($on, "EXECUTE $table (1)"), qr/Seq Scan.*\$1/s, "$table is read as it is while small");
+}
+
+# Updates a counter, with a commit each time, until the table has so many pages.
+sub grow
+{
+	my ($table, $pages) = @_;
 
 	sql($db, <<~"SQL");
-		DO \$\$ BEGIN FOR n IN 1..$updates LOOP
-			UPDATE $table SET hits = hits + 1 WHERE id = 1 + n % 20;
+		DO \$\$ BEGIN WHILE pg_relation_size('$table') < $pages * 8192 LOOP
+			UPDATE $table SET hits = hits + 1 WHERE id = 1;
 			COMMIT;
 		END LOOP; END \$\$
 		SQL
 	return;
 }
 
-make_counters('hot', 'CREATE UNIQUE INDEX hot_id ON hot USING killidx (id)');
-make_counters('plain', 'CREATE UNIQUE INDEX ON plain (id)');
-make_counters('partial', 'CREATE UNIQUE INDEX ON partial USING killidx (id) WHERE id > 0');
-make_counters('unmarked', 'CREATE INDEX ON unmarked USING killidx (hits)');
+sub insert_rows
+{
+	my ($table, $from, $to) = @_;
+	return "INSERT INTO $table SELECT n, 0, '' FROM generate_series($from, $to, sign($to)::int) n";
+}
 
-subtest 'a calm small table' => sub {
-	like(plan_of($db, $_), qr/Index Scan (?:using|on) hot_id/, $_)
-	  for 'SELECT * FROM hot WHERE id = 3', 'DELETE FROM hot WHERE id < 3';
-	like(plan_of($db, $_), qr/Seq Scan/, $_)
-	  for 'SELECT * FROM hot', 'SELECT count(*) FROM hot', 'SELECT * FROM hot WHERE id > 3',
-	  'UPDATE hot SET hits = 0';
-	sql($db, 'CREATE TABLE single AS SELECT 1 AS id; CREATE INDEX ON single USING killidx (id); ANALYZE single');
-	like(plan_of($db, 'SELECT * FROM single'), qr/Seq Scan/, 'a table of one row');
-	like(without_preference('EXPLAIN SELECT * FROM hot WHERE id = 3'),
-		qr/Seq Scan/, 'the setting turns the preference off');
-	is(sql($db, $_), without_preference($_), "unchanged: $_")
-	  for 'EXPLAIN UPDATE plain SET hits = 0 WHERE id = 3',
-	  'EXPLAIN SELECT * FROM hot TABLESAMPLE SYSTEM (50)';
-	like(sql($db, 'EXPLAIN SELECT * FROM hot ORDER BY hits'), qr/rows=20 /, 'the row estimate stands');
-	like(
-		sql($db, "BEGIN; SET LOCAL random_page_cost = $_; EXPLAIN SELECT * FROM hot WHERE id = 3; COMMIT"),
-		qr/Index Scan/, "random_page_cost = $_")
-	  for 1.1, 10;
+subtest 'a cached plan is made again when its table has grown' => sub {
+	my $reader = session($standby);
+
+	make_counters("hot$_", $_, '') for 1, 20, 100;
+	catch_up($node, $standby);
+	sql($old, 'BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
+	for my $table (qw(hot1 hot20 hot100))
+	{
+		prepare_lookup($_, $table) for $db, $other, $reader;
+		grow($table, 32);
+		catch_up($node, $standby);
+		like(plan_of($_, "EXECUTE $table (1)"), qr/${table}_ki/, 'and then by its killidx')
+		  for $db, $other, $reader;
+		sql($db, "ANALYZE $table");
+		like(plan_of($db, "UPDATE $table SET hits = 0 WHERE id = 1"), qr/${table}_ki/, 'also after ANALYZE');
+	}
+	sql($old, 'COMMIT');
+
+	make_counters('aborted', 1, '');
+	prepare_lookup($other, 'aborted');
+	sql($db, 'BEGIN;' . insert_rows('aborted', 2, 600) . '; ROLLBACK');
+	like(plan_of($other, 'EXECUTE aborted (1)'), qr/aborted_ki/, 'by a transaction that aborts');
+
+	make_counters('partial', 1, 'WHERE id > 0');
+	prepare_lookup($other, 'partial');
+	sql($db, insert_rows('partial', -1, -700) . ';' . insert_rows('partial', 2, 2));
+	like(plan_of($other, 'EXECUTE partial (1)'), qr/partial_ki/, 'by rows that a partial index left out');
+
+	make_counters('unheeded', 1, '');
+	prepare_lookup($other, 'unheeded');
+	without_preference(insert_rows('unheeded', 2, 600));
+	like(plan_of($other, 'EXECUTE unheeded (1)'), qr/Seq Scan/, 'the setting turns that off');
+};
+$standby->stop;
+
+subtest 'a queue that VACUUM finds empty, again and again' => sub {
+	make_counters('queue', 0, '');
+	sql($other, 'PREPARE claim AS SELECT id FROM queue ORDER BY id LIMIT 10 FOR UPDATE SKIP LOCKED');
+	for my $round (1 .. 3)
+	{
+		like(plan_of($other, 'EXECUTE claim'), qr/Seq Scan/, 'is read as it is');
+		sql($db, insert_rows('queue', 1, 600));
+		like(plan_of($other, 'EXECUTE claim'), qr/queue_ki/, 'and is back on its index at 32 pages');
+		sql($db, 'DELETE FROM queue; VACUUM ANALYZE queue');
+	}
 };
 
-subtest 'CLUSTER plans without a query' => sub {
-	make_counters('clustered', 'CREATE INDEX ON clustered USING killidx (hits)',
-		'CREATE INDEX backwards ON clustered (id DESC)');
-	sql($db, 'CLUSTER clustered USING backwards');
-	is(sql($db, "SELECT id FROM clustered WHERE ctid = '(0,1)'"), 20, 'on a btree beside a killidx');
-};
+# Makes a queue of so many jobs, of which only the last are still there.  Job n is
+# due after so many seconds.
+sub make_jobs
+{
+	my ($rows, $backlog, $seconds) = @_;
 
-my $old = session($node);
-sql($old, 'BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
-sql($db, 'PREPARE bump (int) AS UPDATE hot SET hits = hits + 1 WHERE id = $1');
-sql($db, "EXECUTE bump ($_)") for 1 .. 10;
-bump($_, 6000) for qw(hot partial);
-bump('plain', 1000);
-sql($db, 'UPDATE unmarked SET hits = hits + 1;' x 100);
-
-subtest 'a cached plan outlives the growth of its table' => sub {
-	cmp_ok(pages('hot'), '>', 300, 'the table has grown');
-	like(plan_of($db, 'EXECUTE bump (3)'), qr/Index Cond: \(id = \$1\)/, 'the plan is generic');
-	cmp_ok((measure($db, 'EXECUTE bump (3)'))[1], '<=', 25, 'an update reads few buffers');
-};
-
-sql($db, 'ANALYZE');
-my $totals = 'SELECT count(*), sum(hits) FROM hot';
-
-subtest 'a query with no condition' => sub {
-	my $pages = q{SELECT string_agg(md5(get_raw_page('hot_id', n)), '')
-		FROM generate_series(0, (pg_relation_size('hot_id') / 8192)::int - 1) n};
-	my $before = sql($db, "CREATE EXTENSION pageinspect; $pages");
-
-	like(plan_of($db, $_), qr/Scan (?:using|on) hot_id/, $_)
-	  for 'SELECT * FROM hot', 'SELECT * FROM hot ORDER BY id', 'UPDATE hot SET hits = 0',
-	  'SELECT * FROM hot WHERE hits > 0', 'SELECT * FROM hot WHERE id IS NOT NULL';
-	is(sql($db, $pages), $before, 'planning changes no page');
-	measure($db, 'SELECT * FROM hot');
-
-	my ($rows, $run, $planning) = measure($db, 'SELECT * FROM hot');
-	is($rows, 20, 'finds every row');
-	cmp_ok($run + $planning, '<=', 60, 'within 60 buffers');
-	is(sql($db, $totals), '20|6011', 'and every update');
-	is((measure($db, 'SELECT * FROM hot WHERE id = 3'))[2], 0, 'a lookup is planned without a sample');
-	like(without_preference('EXPLAIN SELECT * FROM hot'), qr/Seq Scan/, 'the setting turns it off');
-};
-
-subtest 'where the whole index cannot serve' => sub {
-	like(plan_of($db, 'SELECT * FROM plain'), qr/Seq Scan/, 'a btree');
-	like(plan_of($db, 'SELECT * FROM partial'), qr/Seq Scan/, 'a partial index');
-	unlike(plan_of($db, 'SELECT * FROM partial WHERE id > 0'), qr/Seq Scan/, 'unless it covers the query');
-	like(plan_of($db, 'SELECT * FROM unmarked'), qr/Seq Scan/, 'entries that are not marked yet');
-	like(plan_of($old, 'SELECT * FROM hot'), qr/Seq Scan/, 'a snapshot that may skip nothing');
-	like(plan_of($db, 'SELECT * FROM hot TABLESAMPLE SYSTEM (50)'), qr/Sample Scan/, 'TABLESAMPLE');
-	like(sql($db, <<~'SQL'), qr/Seq Scan/, 'an invalid index');
-		BEGIN;
-		UPDATE pg_index SET indisvalid = false WHERE indexrelid = 'hot_id'::regclass;
-		EXPLAIN SELECT * FROM hot;
-		ROLLBACK
+	sql($old, 'ROLLBACK') if sql($db, q{SELECT to_regclass('jobs') IS NOT NULL}) eq 't';
+	sql($db, <<~"SQL");
+		DROP TABLE IF EXISTS jobs;
+		CREATE TABLE jobs (id bigint PRIMARY KEY, run_at timestamptz, state text, error text, payload text);
+		INSERT INTO jobs SELECT n, timestamptz '2020-01-01' + $seconds * interval '1 s', 'waiting', NULL, repeat('x', 60)
+		FROM generate_series(1, $rows) n;
+		CREATE INDEX jobs_id_ki ON jobs USING killidx (id);
+		CREATE INDEX jobs_ki ON jobs USING killidx (run_at, id);
+		CREATE INDEX jobs_state_ki ON jobs USING killidx (state);
 		SQL
+	sql($old, 'BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
+	sql($db, "DELETE FROM jobs WHERE id <= $rows - $backlog; ANALYZE jobs");
+	return;
+}
+
+my $claim = 'SELECT id FROM jobs ORDER BY run_at, id LIMIT %s FOR UPDATE SKIP LOCKED';
+my $poll = 'SELECT * FROM jobs WHERE id > 1 ORDER BY id LIMIT %s';
+
+subtest 'a mostly dead table' => sub {
+	for my $case ((map { [ 2100, $_ ] } 0, 1, 10, 100, 500), [ 20_000, 1000 ])
+	{
+		my @queries = (
+			(map { (sprintf($claim, $_), sprintf($poll, $_)) } 1, 10, 100, 1000),
+			'SELECT min(run_at) FROM jobs',
+			q{SELECT count(*) FROM jobs WHERE state = 'waiting'});
+		my @strays;
+
+		make_jobs(@$case, 'n % 7');
+		for my $cost (4, 1.1)
+		{
+			sql($db, "SET random_page_cost = $cost");
+			push @strays, map { "$cost: $_" } grep { plan_of($db, $_) =~ /Seq Scan|pkey/ } @queries;
+			sql($db, 'SET plan_cache_mode = force_generic_plan; PREPARE batch AS ' . sprintf $claim, '$1');
+			push @strays, "$cost: generic" if plan_of($db, 'EXECUTE batch (10)') =~ /Seq Scan/;
+			sql($db, 'DEALLOCATE batch; RESET plan_cache_mode; RESET random_page_cost');
+		}
+		is_deeply(\@strays, [], pages('jobs') . " pages with $case->[1] live rows stay on the index")
+		  or diag explain \@strays;
+	}
+
+	make_jobs(100_000, 10, 'n');
+	for my $case ([ sprintf($claim, 10), 30 ], [ sprintf($poll, 100), 10 ])
+	{
+		my ($query, $most) = @$case;
+		my @buffers = map { buffers_of($query) } 1 .. 3;
+
+		cmp_ok($buffers[-1], '<=', $most, "$query takes @buffers buffers");
+	}
+	unlike(plan_of($db, 'DELETE FROM jobs WHERE id IN (' . sprintf($claim, 10) . ')'),
+		qr/Seq Scan|pkey/, 'a batch is deleted through the index');
+	like(without_preference('EXPLAIN ' . sprintf $claim, 10), qr/Seq Scan/, 'the setting turns that off');
+	like(plan_of($db, $_), qr/Seq Scan/, "no index is read whole for $_")
+	  for 'SELECT payload FROM jobs', 'UPDATE jobs SET error = NULL', q{SELECT * FROM jobs WHERE error > ''};
+	like(plan_of($db, 'SELECT * FROM jobs TABLESAMPLE SYSTEM (50) WHERE id > 1'), qr/Sample Scan/, 'TABLESAMPLE');
 	like(sql($db, <<~'SQL'), qr/Tid Scan/, 'WHERE CURRENT OF');
 		BEGIN;
-		DECLARE c CURSOR FOR SELECT id FROM hot FOR UPDATE;
+		DECLARE c CURSOR FOR SELECT id FROM jobs FOR UPDATE;
 		FETCH c;
-		EXPLAIN ANALYZE UPDATE hot SET hits = hits WHERE CURRENT OF c;
+		EXPLAIN ANALYZE UPDATE jobs SET error = NULL WHERE CURRENT OF c;
 		ROLLBACK
 		SQL
+	sql($old, 'COMMIT');
 };
 
-subtest 'a standby' => sub {
-	my $standby = start_standby($node, 'standby');
-
-	catch_up($node, $standby);
-	cmp_ok((measure($standby, 'SELECT * FROM hot'))[1], '<=', 60, 'reads through the index too');
-	is(sql($standby, $totals), '20|6011', 'and finds the same');
-	$standby->stop;
-};
-
-subtest 'a serializable scan of the whole index' => sub {
-	my @sessions = (session($node), session($node));
-
-	for my $session (@sessions)
-	{
-		sql($session, 'BEGIN ISOLATION LEVEL SERIALIZABLE');
-		like(sql($session, "EXPLAIN ANALYZE $totals"), qr/hot_id/, 'uses the index');
-	}
-	sql($sessions[0], 'INSERT INTO hot VALUES (-1, 1)');
-	sql($sessions[1], 'INSERT INTO hot VALUES (99, 1)');
-	sql($sessions[0], 'COMMIT');
-	like(($sessions[1]->attempt('COMMIT'))[1], qr/could not serialize/, 'and sees write skew');
-};
-
-sql($old, 'COMMIT');
-
-subtest 'partitions' => sub {
-	sql($db, <<~'SQL');
-		CREATE TABLE parted (LIKE hot) PARTITION BY RANGE (id);
-		ALTER TABLE parted ATTACH PARTITION hot FOR VALUES FROM (-100) TO (100);
-		CREATE TABLE unused PARTITION OF parted DEFAULT;
-		CREATE INDEX ON unused USING killidx (id);
-		VACUUM ANALYZE unused;
-		SQL
-	like(plan_of($db, 'SELECT * FROM parted'), qr/hot_id.*Seq Scan on unused/s, 'each has its own plan');
-	like(plan_of($db, 'SELECT * FROM parted WHERE id = 500'), qr/Seq Scan/, 'an unused one is read as it is');
-	like(plan_of($db, 'DELETE FROM parted WHERE id = 500'), qr/Index Scan/, 'but not by a writer');
-};
-
-subtest 'a queue that VACUUM finds drained' => sub {
-	my $claim = 'DELETE FROM queue WHERE id = (SELECT id FROM queue ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED)';
-
-	sql($db, 'CREATE TABLE queue (id int, job text); CREATE INDEX ON queue USING killidx (id)');
-	for my $case ([ 0, 'on' ], [ 0, 'off' ], [ 3, 'on' ])
-	{
-		my ($waiting, $truncate) = @$case;
-
-		sql($db, <<~"SQL");
-			INSERT INTO queue SELECT n FROM generate_series(1, 10000) n;
-			DELETE FROM queue WHERE id > $waiting;
-			VACUUM (ANALYZE, TRUNCATE $truncate) queue;
-			SQL
-		unlike(plan_of($db, $claim), qr/Seq Scan|Sort/, "$waiting rows, TRUNCATE $truncate: the claim");
-		unlike(plan_of($db, 'SELECT * FROM queue ORDER BY id LIMIT 1'), qr/Seq Scan/, 'a look at its head')
-		  if $waiting == 0;
-	}
-	like(without_preference("EXPLAIN $claim"), qr/Seq Scan/, 'the server alone would scan the table');
+subtest 'beside a btree' => sub {
+	make_counters('wide', 5000, 'INCLUDE (filler)');
+	make_counters('narrow', 5000, '');
+	like(plan_of($db, 'SELECT count(*) FROM wide WHERE id < 3000'), qr/wide_pkey/, 'a wide killidx leaves it ranges');
+	like(plan_of($db, 'UPDATE wide SET hits = 1 WHERE id = 3'), qr/wide_ki/, 'and takes lookups');
+	like(plan_of($db, 'SELECT count(*) FROM narrow WHERE id < 3000'), qr/narrow_ki/, 'a narrow one takes both');
+	sql($db, 'ALTER INDEX narrow_ki SET (fillfactor = 78); REINDEX INDEX narrow_ki');
+	like(without_preference('EXPLAIN SELECT count(*) FROM narrow WHERE id < 3000'),
+		qr/narrow_pkey/, 'the setting leaves the choice to the sizes');
+	sql($db, 'CLUSTER narrow USING narrow_pkey');
+	is(sql($db, q{SELECT id FROM narrow WHERE ctid = '(0,1)'}), 1, 'CLUSTER plans without a query');
 };
 
 done_testing();

@@ -28,6 +28,7 @@ typedef enum KiWalFormat
 extern bool ki_kill_tuples;
 extern bool ki_retire;
 extern bool ki_reclaim;
+extern bool ki_prefer_index;
 extern int ki_wal_format;
 
 extern void ki_settings_init(void);

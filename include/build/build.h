@@ -10,9 +10,7 @@
 
 extern IndexBuildResult *ki_build(Relation heap, Relation rel,
 								  IndexInfo *info);
-extern IndexBulkDeleteResult *ki_vacuum_or_validate(
-	IndexVacuumInfo *info, IndexBulkDeleteResult *stats,
-	IndexBulkDeleteCallback callback, void *callback_state);
+extern void ki_date_concurrent_build(Relation rel);
 extern void ki_build_empty(Relation rel);
 extern char *ki_build_phase_name(int64 phase);
 

@@ -78,6 +78,7 @@ typedef struct KiIndex
 	KiImages images;
 	int plain_info; /* t_info of entries with no null, if all are alike; or -1 */
 	int root_level;			 /* when last seen; for estimates only */
+	BlockNumber table_size;	 /* when last seen: see insert/growth.c */
 	KiHorizon build_horizon; /* as in the metapage */
 	KiColumn columns[FLEXIBLE_ARRAY_MEMBER];
 } KiIndex;

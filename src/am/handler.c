@@ -40,6 +40,16 @@ can_return(Relation index, int column)
 	return true;
 }
 
+/* The server also calls this to list the entries of an index that it validates. */
+static IndexBulkDeleteResult *
+bulk_delete(IndexVacuumInfo *info, IndexBulkDeleteResult *stats,
+			IndexBulkDeleteCallback callback, void *callback_state)
+{
+	if (!info->index->rd_index->indisvalid)
+		ki_date_concurrent_build(info->index);
+	return ki_bulk_delete(info, stats, callback, callback_state);
+}
+
 static Size
 estimate_parallel_scan(KI_PARALLEL_ESTIMATE_PARAMS)
 {
@@ -98,7 +108,7 @@ killidx_handler(PG_FUNCTION_ARGS)
 	am->ambuildphasename = ki_build_phase_name;
 	am->aminsert = insert_row;
 	KI_SINCE_17(am->aminsertcleanup = NULL);
-	am->ambulkdelete = ki_vacuum_or_validate;
+	am->ambulkdelete = bulk_delete;
 	am->amvacuumcleanup = ki_vacuum_cleanup;
 
 	am->ambeginscan = ki_begin_scan;

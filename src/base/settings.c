@@ -18,6 +18,7 @@ typedef struct KiOptions
 bool ki_kill_tuples = true;
 bool ki_retire = true;
 bool ki_reclaim = true;
+bool ki_prefer_index = true;
 int ki_wal_format = KI_WAL_BUILTIN;
 
 static relopt_kind option_kind;
@@ -50,6 +51,10 @@ ki_settings_init(void)
 	ki_define_switch("killidx.reclaim",
 					 "Removes dead index entries and merges pages outside VACUUM.",
 					 NULL, &ki_reclaim, PGC_USERSET);
+	DefineCustomBoolVariable("killidx.prefer_index",
+							 "Lets plans allow for the dead entries that a killidx skips.",
+							 NULL, &ki_prefer_index, true, PGC_USERSET,
+							 KI_SETTING_FLAGS | GUC_EXPLAIN, NULL, NULL, NULL);
 	DefineCustomEnumVariable("killidx.wal_format",
 							 "Selects how changes to killidx indexes are logged.",
 							 "Every server that replays compact WAL must preload killidx.",

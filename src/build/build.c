@@ -24,7 +24,6 @@
 #include "build/parallel.h"
 #include "format/meta.h"
 #include "heap/own_deletions.h"
-#include "vacuum/vacuum.h"
 
 /* Entries between two progress reports. */
 #define REPORT_INTERVAL 256
@@ -201,9 +200,10 @@ ki_build(Relation heap, Relation rel, IndexInfo *info)
 /*
  * A concurrent build lacks the rows that came and went while it ran.  The
  * snapshot that validates it has been taken, so their deleters all have IDs.
+ * Making the index valid then has every backend read its metapage again.
  */
-static void
-date_concurrent_build(Relation rel)
+void
+ki_date_concurrent_build(Relation rel)
 {
 	KiIndex *index = ki_index_open(rel);
 	Buffer buffer = ReadBuffer(rel, KI_META_BLOCK);
@@ -217,20 +217,6 @@ date_concurrent_build(Relation rel)
 	GenericXLogFinish(record);
 	UnlockReleaseBuffer(buffer);
 	pfree(index);
-}
-
-/*
- * The ambulkdelete callback, by which the server also lists the entries of an
- * index that it is validating.  Making that index valid then has every backend
- * read its metapage again.
- */
-IndexBulkDeleteResult *
-ki_vacuum_or_validate(IndexVacuumInfo *info, IndexBulkDeleteResult *stats,
-					  IndexBulkDeleteCallback callback, void *callback_state)
-{
-	if (!info->index->rd_index->indisvalid)
-		date_concurrent_build(info->index);
-	return ki_bulk_delete(info, stats, callback, callback_state);
 }
 
 /* The ambuildempty callback: what an unlogged index becomes after a crash. */

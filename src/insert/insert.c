@@ -15,6 +15,7 @@
 #include "base/stop_point.h"
 #include "format/meta.h"
 #include "insert/avoid_split.h"
+#include "insert/growth.h"
 #include "insert/insert.h"
 #include "insert/unique.h"
 #include "tree/cache.h"
@@ -417,5 +418,6 @@ ki_insert(Relation rel, Datum *values, bool *isnull, ItemPointer tid,
 		ki_report_duplicate(rel, heap, values, isnull);
 
 	pfree(insertion.entry);
+	ki_notice_growth(rel, heap, ItemPointerGetBlockNumber(tid));
 	return !insertion.maybe_duplicate;
 }

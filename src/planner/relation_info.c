@@ -21,9 +21,10 @@
 #include "utils/rel.h"
 
 #include "base/btree_family.h"
+#include "base/settings.h"
 #include "compat/planner.h"
-#include "planner/churn.h"
 #include "planner/cost.h"
+#include "planner/live_size.h"
 #include "planner/relation_info.h"
 #include "planner/standby.h"
 #include "planner/supersede.h"
@@ -95,11 +96,23 @@ is_partitioned_killidx(const IndexOptInfo *index)
 		   index->relam == get_index_am_oid(KI_METHOD_NAME, true);
 }
 
+static bool
+has_killidx(const RelOptInfo *rel)
+{
+	ListCell *cell;
+
+	foreach(cell, rel->indexlist)
+	{
+		if (ki_is_killidx(lfirst_node(IndexOptInfo, cell)))
+			return true;
+	}
+	return false;
+}
+
 /* Called for each relation of a query, before any path is made. */
 static void
 adjust_relation_info(KI_RELATION_PARAMS)
 {
-	bool has_killidx = false;
 	ListCell *cell;
 
 	if (previous_relation_info_hook != NULL)
@@ -115,16 +128,14 @@ adjust_relation_info(KI_RELATION_PARAMS)
 		{
 			describe_tree(index);
 			present_as_btree(index);
-			has_killidx = true;
+			if (ki_prefer_index)
+				ki_ignore_dead_index_pages(index);
 		}
 		else if (is_partitioned_killidx(index))
 			present_as_btree(index);
 	}
-	if (has_killidx)
-	{
-		ki_allow_for_growth(root, rel);
+	if (ki_prefer_index && has_killidx(rel))
 		ki_supersede_btrees(rel);
-	}
 }
 
 static bool
@@ -175,7 +186,8 @@ adjust_paths(PlannerInfo *root, RelOptInfo *rel, Index relid,
 	bool shares_hook = previous_pathlist_hook != NULL ||
 					   set_rel_pathlist_hook != adjust_paths;
 
-	ki_offer_whole_index_scans(root, rte, rel);
+	if (ki_prefer_index && has_killidx(rel))
+		ki_add_live_paths(root, rte, rel);
 	if (shares_hook && rel->reloptkind == RELOPT_OTHER_MEMBER_REL)
 		restore_method(rel);
 
@@ -186,7 +198,6 @@ adjust_paths(PlannerInfo *root, RelOptInfo *rel, Index relid,
 void
 ki_planner_init(void)
 {
-	ki_churn_init();
 	ki_standby_plans_init();
 
 	previous_relation_info_hook = KI_RELATION_HOOK;

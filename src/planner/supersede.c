@@ -3,7 +3,8 @@
  *	  Gives a killidx the scans of a btree with the same definition.
  *
  * A primary key must be a btree, so the two often stand side by side.  Only
- * scans of the killidx skip dead entries, and only they find more to mark.
+ * scans of the killidx skip dead entries, and only they find more to mark.  So
+ * the killidx gets each scan for which it reads about as few pages.
  */
 #include "postgres.h"
 
@@ -15,6 +16,13 @@
 
 /* How much dearer a btree is made than the killidx that stands in for it. */
 #define KI_SUPERSEDED_COST_FACTOR 1.02
+
+/* Is the first count of pages about as small as the second? */
+static bool
+is_no_larger(double ours, double btree)
+{
+	return ours <= btree * 1.1 + 1;
+}
 
 static bool
 same_key_column(const IndexOptInfo *a, const IndexOptInfo *b, int i)
@@ -55,25 +63,28 @@ stands_in_for(const IndexOptInfo *ours, const IndexOptInfo *btree)
 	return true;
 }
 
+/* The smallest killidx that can do the btree's scans, or NULL. */
 static IndexOptInfo *
 find_stand_in(const IndexOptInfo *btree)
 {
+	IndexOptInfo *best = NULL;
 	ListCell *cell;
 
 	foreach(cell, btree->rel->indexlist)
 	{
 		IndexOptInfo *index = lfirst_node(IndexOptInfo, cell);
 
-		if (ki_is_killidx(index) && stands_in_for(index, btree))
-			return index;
+		if (ki_is_killidx(index) && stands_in_for(index, btree) &&
+			(best == NULL || index->pages < best->pages))
+			best = index;
 	}
-	return NULL;
+	return best;
 }
 
 /*
  * The amcostestimate of a btree that has a killidx beside it: a little more
- * than the same scan of the killidx, whatever their sizes.  The btree keeps
- * its own price for a condition that the killidx cannot take in full.
+ * than the same scan of the killidx.  The btree keeps its own price for a
+ * condition that the killidx cannot take, or if it would read fewer pages.
  */
 static void
 estimate_superseded_btree(PlannerInfo *root, IndexPath *path,
@@ -81,23 +92,27 @@ estimate_superseded_btree(PlannerInfo *root, IndexPath *path,
 						  Cost *total_cost, Selectivity *selectivity,
 						  double *correlation, double *pages)
 {
+	IndexOptInfo *btree = path->indexinfo;
 	IndexPath same_scan = *path;
 
 	/* Another extension's hook may have hidden the killidx since. */
-	same_scan.indexinfo = find_stand_in(path->indexinfo);
-	if (same_scan.indexinfo == NULL ||
-		ki_usable_clauses(same_scan.indexinfo, path->indexclauses) !=
+	same_scan.indexinfo = find_stand_in(btree);
+	if (same_scan.indexinfo != NULL &&
+		ki_usable_clauses(same_scan.indexinfo, path->indexclauses) ==
 			path->indexclauses)
 	{
-		btcostestimate(root, path, loop_count, startup_cost, total_cost,
-					   selectivity, correlation, pages);
-		return;
-	}
+		ki_price_path(root, &same_scan, loop_count, startup_cost, total_cost,
+					  selectivity, correlation, pages);
+		*startup_cost *= KI_SUPERSEDED_COST_FACTOR;
+		*total_cost *= KI_SUPERSEDED_COST_FACTOR;
 
-	ki_price_path(root, &same_scan, loop_count, startup_cost, total_cost,
-				  selectivity, correlation, pages);
-	*startup_cost *= KI_SUPERSEDED_COST_FACTOR;
-	*total_cost *= KI_SUPERSEDED_COST_FACTOR;
+		/* The btree would read the same share of its own pages. */
+		if (is_no_larger(*pages,
+						 *pages * btree->pages / same_scan.indexinfo->pages))
+			return;
+	}
+	btcostestimate(root, path, loop_count, startup_cost, total_cost,
+				   selectivity, correlation, pages);
 }
 
 /*
@@ -123,7 +138,8 @@ ki_supersede_btrees(RelOptInfo *rel)
 			continue;
 
 		/* An index's size also enters into the cost of its heap fetches. */
-		index->pages = Max(index->pages, stand_in->pages);
+		if (is_no_larger(stand_in->pages, index->pages))
+			index->pages = Max(index->pages, stand_in->pages);
 		index->amcostestimate = estimate_superseded_btree;
 		superseded = lappend(superseded, index);
 		rel->indexlist = foreach_delete_current(rel->indexlist, cell);
