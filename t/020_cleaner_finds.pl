@@ -56,6 +56,15 @@ for my $way (sort keys %ways)
 is(sql($db, activity_of('by_scan', 'sum(entries_marked), sum(entries_removed)')),
 	'2500|2500', 'killidx_activity counts each entry once');
 
+# One transaction changes rows in more places than it keeps a list of.
+make_table($db, 'everywhere', 80000);
+sql($db, q{
+	SET enable_hashjoin = off; SET enable_mergejoin = off;
+	DELETE FROM everywhere
+	USING (SELECT ctid AS tid FROM everywhere ORDER BY score LIMIT 70000) chosen WHERE ctid = tid;
+	RESET ALL});
+gets_clean($db, 'everywhere', 'cleans after a large scattered delete');
+
 # The heap's line pointers are VACUUM's to free: a btree may still point at them.
 sql($db, 'INSERT INTO by_btree SELECT n, 0 FROM generate_series(10001, 15000) n');
 index_agrees($db, 'SELECT id FROM by_btree WHERE score < 0 ORDER BY id',

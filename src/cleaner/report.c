@@ -22,10 +22,7 @@
 #include "cleaner/tables.h"
 #include "compat/table_stats.h"
 
-/*
- * A list of this many blocks is rid of duplicates.  If more than half remain, we
- * stop adding to it, and ask for a recount.
- */
+/* We stop adding to a list of this many blocks, and ask for a recount. */
 #define MAX_BLOCKS 65536
 
 /* What we have on one table or index. */
@@ -95,23 +92,13 @@ pending_on(Relation rel)
 					   oid);
 }
 
-/* A list that has overflowed is padded to MAX_BLOCKS, and stays so. */
 static void
 add_block(List **blocks, BlockNumber block)
 {
-	MemoryContext caller;
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 
-	if (list_length(*blocks) == MAX_BLOCKS)
-		return;
-	caller = MemoryContextSwitchTo(TopTransactionContext);
-	*blocks = ki_append_block(*blocks, block);
-	if (list_length(*blocks) == MAX_BLOCKS)
-	{
-		ki_sort_blocks(*blocks);
-		while (list_length(*blocks) > MAX_BLOCKS / 2 &&
-			   list_length(*blocks) < MAX_BLOCKS)
-			*blocks = lappend_oid(*blocks, block);
-	}
+	if (list_length(*blocks) < MAX_BLOCKS)
+		*blocks = ki_append_block(*blocks, block);
 	MemoryContextSwitchTo(caller);
 }
 

@@ -7,6 +7,7 @@
 #include "base/assertions.h"
 #include "base/observer.h"
 #include "base/settings.h"
+#include "format/meta.h"
 #include "tidy/candidates.h"
 #include "tidy/whole_leaf.h"
 #include "tree/merge.h"
@@ -145,12 +146,16 @@ ki_clean_block(KiTidier *tidier, KiPruner *pruner, BlockNumber block,
 			   bool read_heap)
 {
 	const KiIndex *index = tidier->index;
-	Buffer buffer = ReadBufferExtended(index->rel, MAIN_FORKNUM, block,
-									   RBM_NORMAL, pruner->strategy);
 	bool is_sparse = false;
 	PGAlignedBlock copy;
 	KiCandidates candidates;
+	Buffer buffer;
 
+	/* To ReadBuffer, the invalid number would mean a new block. */
+	if (block == InvalidBlockNumber || block == KI_META_BLOCK)
+		ki_report_damage(index, block, "a link leads here");
+	buffer = ReadBufferExtended(index->rel, MAIN_FORKNUM, block, RBM_NORMAL,
+								pruner->strategy);
 	if (lock_if_leaf(index, buffer, KI_SHARE))
 	{
 		memcpy(copy.data, BufferGetPage(buffer), BLCKSZ);
