@@ -129,6 +129,18 @@ gives(upsert(1, '(f(k)) WHERE f(n) <> 1'), '1|1', 'a stale killidx does not name
 gives('UPDATE t SET k = 4 WHERE k = 3', $DUPLICATE, 'nor vouch for a new key');
 gives('UPDATE t SET n = 0 WHERE n = 2', $DUPLICATE, 'nor for a row that the btree left out');
 
+# The killidx misses a VACUUM, and keeps an entry for key 8 that leads to row 9.
+my $SET_READY = "UPDATE pg_index SET indisready = %s WHERE indexrelid = 'beside'::regclass;";
+create_hot_table($node);
+sql($node,
+	    'BEGIN; INSERT INTO t VALUES (8, 0); ROLLBACK;'
+	  . sprintf($SET_READY, 'false')
+	  . 'VACUUM (INDEX_CLEANUP on) t; INSERT INTO t VALUES (9, 0);'
+	  . sprintf($SET_READY, 'true'));
+gives(upsert(8), '8|0', 'a damaged killidx does not name the wrong row');
+gives('UPDATE t SET k = 8 WHERE k + 0 = 9', $DUPLICATE, 'nor vouch for a new key');
+gives(upsert(8), '8|1 found spared', 'though it is in use');
+
 recreate(
 	q{CREATE TABLE t (k int PRIMARY KEY, n int) PARTITION BY RANGE (k);
 	CREATE TABLE t1 PARTITION OF t FOR VALUES FROM (0) TO (10);
