@@ -93,11 +93,12 @@ typedef enum KiLeafWork
 /* What a scan keeps for the sake of upkeep: see upkeep.c. */
 typedef struct KiUpkeep
 {
-	bool allowed;	   /* may this scan change the index at all? */
-	bool is_planner;   /* it is the planner's look at a column's extremes */
-	bool checks_ahead; /* most rows of the last batch were deleted */
-	KiLeafWork work;   /* planned for the leaf just read */
-	int sample_at;	   /* the next item to sample */
+	bool allowed;		 /* may this scan change the index at all? */
+	bool is_planner;	 /* it is the planner's look at a column's extremes */
+	bool checks_ahead;	 /* most rows of the last batch were deleted */
+	bool leaf_has_marks; /* the leaf just read had some already */
+	KiLeafWork work;	 /* planned for the leaf just read */
+	int sample_at;		 /* the next item to sample */
 	int sample_interval;
 	BlockNumber nearly_empty_leaf; /* the last such that it read, or zero */
 

@@ -40,6 +40,9 @@
 /* Fewer deleted rows in a batch than this do not make a run. */
 #define MIN_RUN_HITS 8
 
+/* Fewer deleted rows than this may wait for their marks: see marks_can_wait. */
+#define MARKS_WORTH_LOGGING 6
+
 #define NEARLY_EMPTY (KI_PAGE_CAPACITY / 5)
 
 /* The most that upkeep pins at once: a merge, a map page and the batch's leaf. */
@@ -175,6 +178,7 @@ ki_upkeep_plan(KiScan *scan, Page leaf)
 	if (!scan->upkeep.allowed)
 		return;
 	ki_budget_earn(&tidier->budget, leaf_credit(scan));
+	scan->upkeep.leaf_has_marks = !is_clean;
 	if (ki_budget_is_spent(&tidier->budget))
 		return;
 
@@ -248,6 +252,28 @@ has_built_in_order(const KiIndex *index)
 	return true;
 }
 
+/*
+ * The head of a queue, or a hot key, gains one deleted row for each scan, and a
+ * record for each would take more WAL than its insert did.  So on a leaf that has
+ * marks already we wait for a few, as long as they cost the next scan no buffer:
+ * they must share their heap page with a row that it wants.
+ */
+static bool
+marks_can_wait(const KiScan *scan)
+{
+	const KiBatch *batch = scan->batch;
+	int fetched = Min(batch->current + 1, batch->count);
+	int candidates = 0;
+
+	if (!scan->upkeep.leaf_has_marks || batch->sample_hit || scan->is_bitmap ||
+		fetched > MARKS_WORTH_LOGGING ||
+		ki_count_heap_visits(batch, fetched) > 1)
+		return false;
+	for (int i = 0; i < fetched; i++)
+		candidates += (batch->items[i].offset & KI_ITEM_CANDIDATE) != 0;
+	return candidates < fetched;
+}
+
 /* This reads no heap page that the executor has not just read, and paid for. */
 static void
 check_behind(KiScan *scan, bool may_compare)
@@ -288,7 +314,7 @@ ki_upkeep_behind(KiScan *scan, bool scan_is_ending)
 
 		if (upkeep->postponed != NIL)
 			ki_finish_bitmap_upkeep(scan, may_compare);
-		else
+		else if (!marks_can_wait(scan))
 			check_behind(scan, may_compare);
 	}
 	list_free_deep(upkeep->postponed);
