@@ -11,6 +11,7 @@ use Bench::Query;
 use Bench::Rates qw(compare_writes);
 
 my $INSERTED_ROWS = 300_000;
+my $WAL_ROWS = 200_000;
 
 my @BOTH = qw(default preloaded);
 
@@ -29,7 +30,9 @@ sub workloads
 		{ name => 'queue', configs => [ @BOTH, 'instructions' ], run => \&_queue },
 		{ name => 'hot-updates', configs => [qw(default instructions)], run => \&_hot_updates },
 		{ name => 'standard', configs => [ @BOTH, qw(large instructions) ], run => \&_standard },
-		{ name => 'vacuum', configs => [qw(default large instructions)], run => \&_vacuum }
+		{ name => 'vacuum', configs => [qw(default large instructions)], run => \&_vacuum },
+		{ name => 'vacuum-wal', configs => ['default'], run => \&_vacuum_wal },
+		{ name => 'refill-wal', configs => ['default'], run => \&_refill_wal }
 	);
 }
 
@@ -156,6 +159,63 @@ sub _vacuum
 		}
 	);
 	return $bench->report($is_counted ? 'Instructions' : 'Table rows/s', $samples->{value});
+}
+
+# Makes a side's table anew, and deletes some of its rows.  The checkpoint comes
+# first, so that no later change needs a full-page image.  Returns how many went.
+sub _thin_out
+{
+	my ($bench, $side, $key, $condition) = @_;
+	$bench->db->query('CHECKPOINT');
+	$bench->fresh_data('letters', key => $key, rows => $bench->scaled($WAL_ROWS));
+	$bench->create_index($side, 'letters', 'number');
+	return $bench->db->query(
+		"WITH gone AS (DELETE FROM letters WHERE $condition RETURNING 1) SELECT count(*) FROM gone");
+}
+
+sub _wal_of
+{
+	my ($db, $statement) = @_;
+	return ($db->with_wal_bytes(sub { $db->query($statement); 1 }))[1];
+}
+
+sub _vacuum_wal
+{
+	my ($bench) = @_;
+	my $samples = $bench->alternate(
+		1,
+		sub {
+			my ($side) = @_;
+			my $rows = _thin_out($bench, $side, 'hashint4(n)', 'number % 5 = 0');
+			my $wal = _wal_of($bench->db, 'VACUUM letters');
+			$bench->check_contents($side, 'letters', 'number > 0');
+			return (wal => $wal / $rows);
+		}
+	);
+	return $bench->report('WAL bytes for each deleted row', $samples->{wal});
+}
+
+# New rows take the place of a third of each heap page, and so their TIDs belong
+# in the middle of posting lists.
+sub _refill_wal
+{
+	my ($bench) = @_;
+	my $samples = $bench->alternate(
+		1,
+		sub {
+			my ($side) = @_;
+			my $rows = _thin_out($bench, $side, 'abs(hashint4(n) % 100)',
+				'(ctid::text::point)[1]::int % 3 = 0');
+			my $vacuum = _wal_of($bench->db, 'VACUUM letters');
+			my $insert = _wal_of($bench->db,
+				"INSERT INTO letters SELECT abs(hashint4(-n) % 100), 'x' FROM generate_series(1, $rows) n");
+			$bench->check_contents($side, 'letters', 'number > 0');
+			return (vacuum => $vacuum / $rows, insert => $insert / $rows);
+		}
+	);
+	$bench->report('VACUUM, WAL bytes for each deleted row', $samples->{vacuum});
+	$bench->report('INSERT, WAL bytes for each', $samples->{insert});
+	return;
 }
 
 1;
