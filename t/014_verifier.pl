@@ -185,7 +185,7 @@ trips($plain, "its tail is not of format $format",
 	sub { $f->set(FIRST_ITEM, ROOT, 'counted_end'); return ROOT; });
 if ($format == 2)
 {
-	trips($plain, 'counted more items than it holds', add_to_field(1, 'counted_end'));
+	trips($plain, 'it counts', add_to_field(1, 'counted_end'));
 	trips($plain, 'it counts', add_to_field(-1, 'counted_end'));
 }
 

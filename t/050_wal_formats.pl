@@ -55,7 +55,7 @@ sub replay
 }
 
 my $GENERIC = 'Btree/REUSE_PAGE Generic/Generic';
-my %BUILTIN_FOR = (1 => $GENERIC, 2 => "Btree/INSERT_LEAF $GENERIC");
+my %BUILTIN_FOR = (1 => $GENERIC, 2 => "Btree/DELETE Btree/INSERT_LEAF $GENERIC");
 
 for my $format (1, 2)
 {

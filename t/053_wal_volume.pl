@@ -17,6 +17,16 @@ my $QUEUE = q{
 			(SELECT ctid FROM t ORDER BY k LIMIT 1 FOR UPDATE SKIP LOCKED);
 		COMMIT;
 	END LOOP; END $$};
+my $COUNTERS = q{
+	INSERT INTO t SELECT generate_series(1, 20), 0;
+	DROP INDEX i; CREATE UNIQUE INDEX ON t USING METHOD (k); CREATE INDEX ON t USING METHOD (hits)};
+my $UPDATES = q{
+	DO $$ BEGIN FOR n IN 1 .. 3000 LOOP
+		UPDATE t SET hits = hits + 1 WHERE k = 1 + abs(hashint4(n)) % 20; COMMIT;
+	END LOOP; END $$};
+my $THINNED = qq{
+	INSERT INTO t SELECT abs(hashint4(n)) % 10, 'x' $SERIES; REINDEX TABLE t;
+	DELETE FROM t WHERE (ctid::text::point)[1]::integer % 3 = 0};
 
 # The name, the key's type, the statements, the limits for builtin and compact WAL,
 # and what to do beforehand.
@@ -27,7 +37,18 @@ my @workloads = (
 	[ 'text', 'text', "INSERT INTO t SELECT left(md5(n::text), 8 + n % 24) $SERIES", 1.2, 1.05 ],
 	[ 'posting lists', 'integer', "INSERT INTO t SELECT hashint4(n) % 500 $SERIES", 1.55, 1.05 ],
 	[ 'descending lists', 'bigint', "INSERT INTO t SELECT -n / 5 $SERIES", 1.3, 1.05 ],
-	[ 'a queue', 'bigint', $QUEUE, 1.5, 1.4, 'INSERT INTO t SELECT generate_series(1, 1000)' ]);
+	[ 'a queue', 'bigint', $QUEUE, 1.2, 1.2, 'INSERT INTO t SELECT generate_series(1, 1000)' ],
+	[ 'hot updates', 'integer, hits bigint', $UPDATES, 1.2, 1.15, $COUNTERS ],
+	[
+		'VACUUM', 'bigint', 'VACUUM t', 1.2, 1.3,
+		"INSERT INTO t SELECT hashint4(n) $SERIES; DELETE FROM t WHERE k % 5 = 0"
+	],
+	[ 'VACUUM of posting lists', 'bigint, c text', 'VACUUM t', 2.25, 1.3, $THINNED ],
+	[
+		'the middle of posting lists', 'bigint, c text',
+		"INSERT INTO t SELECT abs(hashint4(-n)) % 10, 'x' $SERIES WHERE n % 3 = 0",
+		2, 1.05, "$THINNED; VACUUM t"
+	]);
 
 sub create_table
 {
@@ -43,7 +64,7 @@ sub wal_bytes
 	my (undef, $type, $statements, undef, undef, $setup) = @{$workload};
 
 	create_table($db, $type, $method);
-	sql($db, $setup) if $setup;
+	sql($db, $setup =~ s/METHOD/$method/gr) if $setup;
 	my $start = sql($db, 'SELECT pg_current_wal_insert_lsn()');
 	return sql($db, "$statements; SELECT pg_current_wal_insert_lsn() - '$start'");
 }

@@ -49,7 +49,10 @@ typedef enum KiEditKind
 	KI_EDIT_SUMMARISE_DOWNLINK = 10,
 
 	/* Sets or clears the page's own summary flag. */
-	KI_EDIT_SUMMARISE_PAGE = 11
+	KI_EDIT_SUMMARISE_PAGE = 11,
+
+	/* Cuts the list at ke_offset to add a TID at slot ke_flags.  Body: the TID. */
+	KI_EDIT_CUT = 12
 } KiEditKind;
 
 /*
@@ -60,8 +63,13 @@ typedef enum KiEditKind
  */
 #define KI_EDIT_IN_PLACE 0x80
 
-/* ke_flags of KI_EDIT_INSERT: the TID belongs in the posting list before. */
-#define KI_EDIT_FLAG_INTO_POSTING 0x01
+/*
+ * ke_flags of KI_EDIT_INSERT: the TID belongs in the posting list before the new
+ * entry, or in the one after it.  The latter, like KI_EDIT_CUT, serves to make
+ * generic records smaller, and is never in a compact one.
+ */
+#define KI_EDIT_FLAG_INTO_PREVIOUS 0x01
+#define KI_EDIT_FLAG_INTO_NEXT 0x02
 
 /* ke_flags of KI_EDIT_TIDY.  The steps happen in this order. */
 #define KI_EDIT_FLAG_KILL_RETIRED \
@@ -120,6 +128,14 @@ static inline bool
 ki_edit_is_in_place(const KiEdit *edit)
 {
 	return (edit->header.ke_kind & KI_EDIT_IN_PLACE) != 0;
+}
+
+/* Where an insert with one of those flags finds its posting list afterwards. */
+static inline OffsetNumber
+ki_edit_posting_offset(const KiEdit *edit)
+{
+	return edit->header.ke_offset +
+		   (edit->header.ke_flags == KI_EDIT_FLAG_INTO_NEXT ? 1 : -1);
 }
 
 static inline KiEdit

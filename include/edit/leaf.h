@@ -1,14 +1,17 @@
 /*
  * leaf.h
- *	  The edits that deal in heap TIDs.  ki_apply_edit calls them.
+ *	  The edits that mark and remove heap TIDs.
  */
 #ifndef KILLIDX_EDIT_LEAF_H
 #define KILLIDX_EDIT_LEAF_H
 
 #include "edit/edit.h"
+#include "edit/gaps.h"
 
-extern void ki_swap_into_posting(KiItem posting, IndexTuple entry);
+extern bool ki_find_chosen_entries(Page page, const KiEdit *edit,
+								   KiDoomedEntries *doomed);
+extern bool ki_find_dead_entries(const KiIndex *index, Page page,
+								 KiDoomedEntries *doomed);
 extern bool ki_apply_tidy(const KiIndex *index, Page page, const KiEdit *edit);
-extern void ki_apply_deduplicate(const KiIndex *index, Page page);
 
 #endif /* KILLIDX_EDIT_LEAF_H */

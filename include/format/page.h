@@ -8,15 +8,16 @@
  * has an empty one.  The other items are in key order: entries on a leaf,
  * downlinks on an internal page (see entry.h).
  *
- * Every byte is WAL-logged.  There are no hints.  The hole is all zeros, and
- * the items, in any order, fill the rest without gaps.
+ * Every byte is WAL-logged.  There are no hints.  The hole's bytes mean nothing,
+ * and the items, in any order, fill the rest without gaps.
  *
  * Format 2 differs from format 1 only in its leaves:
  *
  * - An insert leaves the tail alone, so that it can be logged as nothing more
  *	 than a new item.  Every insert adds one line pointer and one TID, so the
- *	 count follows from kpt_counted_end.  Edits that move items bring the tail
- *	 up to date.
+ *	 count follows from kpt_counted_end.  So it does after btree's record has
+ *	 removed entries (wal/removal.c).  Edits that move items bring the tail up
+ *	 to date.
  *
  * - The empty high key of the last leaf may be padded with zeros, to keep a
  *	 place for the separator that it will get when it splits.
@@ -179,16 +180,16 @@ ki_page_end(Page page)
 
 /* True for a leaf of format 2.  Replay can tell this from the page alone. */
 static inline bool
-ki_inserts_leave_tail(Page page)
+ki_is_format2_leaf(Page page)
 {
 	return ki_tail(page)->kpt_counted_end != InvalidOffsetNumber;
 }
 
-/* The number of inserts that the tail does not know of yet. */
+/* The inserts, less the removals, that the tail does not know of yet. */
 static inline int
 ki_uncounted_inserts(Page page)
 {
-	if (!ki_inserts_leave_tail(page))
+	if (!ki_is_format2_leaf(page))
 		return 0;
 	return ki_page_end(page) - ki_tail(page)->kpt_counted_end;
 }
@@ -207,7 +208,7 @@ ki_page_count(Page page)
 static inline void
 ki_count_inserts(Page page)
 {
-	if (ki_inserts_leave_tail(page))
+	if (ki_is_format2_leaf(page))
 	{
 		ki_tail(page)->kpt_count = ki_page_count(page);
 		ki_tail(page)->kpt_counted_end = ki_page_end(page);

@@ -10,7 +10,5 @@
 extern void ki_deduplicate(const KiIndex *index, Buffer buffer);
 extern bool ki_avoid_split(KiTidier *tidier, Buffer buffer, int space,
 						   bool new_version);
-extern void ki_divide_posting(const KiIndex *index, Buffer buffer,
-							  KiSpot spot);
 
 #endif /* KILLIDX_INSERT_AVOID_SPLIT_H */

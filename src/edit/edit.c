@@ -11,6 +11,7 @@
 #include "format/ascending.h"
 #include "edit/gaps.h"
 #include "edit/leaf.h"
+#include "edit/posting.h"
 
 /* Returns an edit whose body is "page", packed into "space". */
 KiEdit
@@ -75,16 +76,9 @@ ki_apply_insert(const KiIndex *index, Page page, const KiEdit *edit)
 		ki_report_damage(index, ki_page_block(page), "no room for item %d",
 						 offset);
 
-	if (edit->header.ke_flags & KI_EDIT_FLAG_INTO_POSTING)
-	{
-		KiItem posting = ki_item(index, page, offset - 1);
-		KiItem entry = ki_item(index, page, offset);
-
-		ki_swap_into_posting(posting, entry.tuple);
-		ki_update_dead_flag(page, offset - 1, posting);
-		ki_update_dead_flag(page, offset, entry);
-	}
-	if (!ki_inserts_leave_tail(page))
+	if (edit->header.ke_flags != 0)
+		ki_swap_into_posting(index, page, edit);
+	if (!ki_is_format2_leaf(page))
 	{
 		ki_tail(page)->kpt_count++;
 		ki_track_insert(page, offset);
@@ -255,6 +249,9 @@ dispatch(const KiIndex *index, Page page, const KiEdit *edit)
 		case KI_EDIT_DEDUPLICATE:
 			ki_apply_deduplicate(index, page);
 			return true;
+		case KI_EDIT_CUT:
+			ki_apply_cut(index, page, edit);
+			return false;
 		case KI_EDIT_KEEP_LEFT:
 			return apply_keep_left(index, page, edit);
 		case KI_EDIT_ABSORB:
@@ -298,7 +295,7 @@ ki_apply_edit(const KiIndex *index, Page page, const KiEdit *edit)
 
 	AssertPageExclusive(page);
 	afresh = dispatch(index, page, edit);
-	if (afresh && ki_inserts_leave_tail(page))
+	if (afresh && ki_is_format2_leaf(page))
 		ki_tail(page)->kpt_counted_end = ki_page_end(page);
 	PageSetLSN(page, lsn);
 

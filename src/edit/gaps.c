@@ -132,7 +132,7 @@ move_items(const Removal *removal, Page page)
 		   removal->nkept * sizeof(ItemIdData));
 }
 
-/* Widens the hole, which must stay zeroed. */
+/* Widens the hole, and leaves nothing of the entries in it. */
 static void
 give_up_space(const Removal *removal, Page page)
 {
@@ -180,7 +180,7 @@ ki_remove_in_place(const KiIndex *index, Page page,
 	ki_page_prepare_to_move_items(page);
 	move_items(&removal, page);
 	give_up_space(&removal, page);
-	if (ki_inserts_leave_tail(page))
+	if (ki_is_format2_leaf(page))
 		tail->kpt_counted_end = ki_page_end(page);
 	tail->kpt_count -= removal.ntids;
 	tail->kpt_marked -= removal.marked;

@@ -1,33 +1,13 @@
 /*
  * leaf.c
- *	  The edits that deal in heap TIDs: marks, removal and posting lists.
+ *	  The edits that mark and remove heap TIDs.
  *
  * None compares keys, since replay knows nothing of the index's types.
  */
 #include "postgres.h"
 
-#include "format/compare.h"
 #include "edit/gaps.h"
 #include "edit/leaf.h"
-
-/*
- * Puts a new entry's TID in its place in a posting list, and gives the entry
- * the list's last TID in exchange.  So the list keeps its length and the other
- * items stay where they are.
- */
-void
-ki_swap_into_posting(KiItem posting, IndexTuple entry)
-{
-	int slot = ki_entry_search(posting, ki_tid_number(&entry->t_tid));
-
-	for (; slot < ki_entry_ntids(posting); slot++)
-	{
-		ItemPointerData displaced = *ki_entry_tid(posting, slot);
-
-		*ki_entry_tid(posting, slot) = entry->t_tid;
-		entry->t_tid = displaced;
-	}
-}
 
 static void
 add_marks(KiPageTail *tail, ItemPointer tid, uint16 marks)
@@ -155,8 +135,8 @@ listed_spot(const KiEdit *edit, int at)
 }
 
 /* Returns false unless the edit lists, in order, entries with one TID each. */
-static bool
-find_chosen_entries(Page page, const KiEdit *edit, KiDoomedEntries *doomed)
+bool
+ki_find_chosen_entries(Page page, const KiEdit *edit, KiDoomedEntries *doomed)
 {
 	const OffsetNumber end = ki_page_end(page);
 	OffsetNumber previous = KI_HIGH_KEY;
@@ -180,8 +160,8 @@ find_chosen_entries(Page page, const KiEdit *edit, KiDoomedEntries *doomed)
 }
 
 /* Returns false if some dead TID shares its entry with one that is not. */
-static bool
-find_dead_entries(const KiIndex *index, Page page, KiDoomedEntries *doomed)
+bool
+ki_find_dead_entries(const KiIndex *index, Page page, KiDoomedEntries *doomed)
 {
 	const OffsetNumber end = ki_page_end(page);
 	int ntids = 0;
@@ -220,9 +200,9 @@ remove_tids_in_place(const KiIndex *index, Page page, const KiEdit *edit)
 		ki_page_end(page) > KI_MAX_PAGE_ITEMS)
 		return false;
 	if (flags == KI_EDIT_FLAG_REMOVE_CHOSEN)
-		found = find_chosen_entries(page, edit, &doomed);
+		found = ki_find_chosen_entries(page, edit, &doomed);
 	else if (flags == KI_EDIT_FLAG_REMOVE_DEAD)
-		found = find_dead_entries(index, page, &doomed);
+		found = ki_find_dead_entries(index, page, &doomed);
 
 	if (!found || !ki_remove_in_place(index, page, &doomed))
 		return false;
@@ -272,47 +252,4 @@ ki_apply_tidy(const KiIndex *index, Page page, const KiEdit *edit)
 		return false;
 	remove_tids(index, page, flags);
 	return true;
-}
-
-/* Copies all but the first TID of an entry to the end of a posting list. */
-static void
-append_other_tids(KiItem *posting, KiItem entry)
-{
-	int size = (ki_entry_ntids(entry) - 1) * (int) sizeof(ItemPointerData);
-
-	memcpy((char *) posting->tuple + posting->length, ki_entry_tid(entry, 1),
-		   size);
-	posting->length += size;
-}
-
-/* Entries are joined only if their keys are the same byte for byte. */
-void
-ki_apply_deduplicate(const KiIndex *index, Page page)
-{
-	PGAlignedBlock copy;
-	Page old = ki_page_restart(page, &copy);
-	KiItemBuffer buffer;
-	KiItem posting = {NULL, 0};
-
-	ki_append_high_key(index, page, ki_high_key(index, old));
-	for (OffsetNumber offset = KI_FIRST_ITEM; offset < ki_page_end(old);
-		 offset++)
-	{
-		KiItem entry = ki_item(index, old, offset);
-		int ntids = ki_entry_ntids(entry);
-
-		if (posting.tuple == NULL ||
-			!ki_posting_accepts(posting, entry.tuple, ntids))
-		{
-			if (posting.tuple != NULL)
-				ki_append_item(index, page, posting);
-			posting = ki_start_posting(&buffer, entry.tuple);
-		}
-		else
-			ki_posting_append(&posting, ki_entry_tid(entry, 0));
-		if (ntids > 1)
-			append_other_tids(&posting, entry);
-	}
-	if (posting.tuple != NULL)
-		ki_append_item(index, page, posting);
 }

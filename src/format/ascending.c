@@ -26,7 +26,7 @@ ki_track_insert(Page page, OffsetNumber offset)
 	KiPageTail *tail = ki_tail(page);
 	OffsetNumber last = tail->kpt_last_insert;
 
-	Assert(!ki_inserts_leave_tail(page));
+	Assert(!ki_is_format2_leaf(page));
 	tail->kpt_last_insert = offset;
 	if (last == InvalidOffsetNumber)
 		return;

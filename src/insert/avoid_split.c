@@ -1,7 +1,7 @@
 /*
  * avoid_split.c
  *	  Finds room on a full leaf without splitting it: first by tidying, then by
- *	  gathering equal keys into posting lists.  Also takes such a list apart.
+ *	  gathering equal keys into posting lists.
  */
 #include "postgres.h"
 
@@ -125,39 +125,4 @@ ki_avoid_split(KiTidier *tidier, Buffer buffer, int space, bool new_version)
 	if (ki_page_free_space(page) < Max(space, AMPLE_SPACE))
 		deduplicate_to_save(tidier->index, buffer, costly ? LEAST_SAVING : 1);
 	return ki_page_free_space(page) >= space;
-}
-
-static void
-append_slots(const KiIndex *index, Page page, KiItem posting, int from, int to)
-{
-	KiItemBuffer buffer;
-	KiItem part = ki_start_posting(&buffer, posting.tuple);
-
-	part.tuple->t_tid = *ki_entry_tid(posting, from);
-	for (int slot = from + 1; slot < to; slot++)
-		ki_posting_append(&part, ki_entry_tid(posting, slot));
-	ki_append_item(index, page, part);
-}
-
-/*
- * Makes two entries of the posting list at a spot.  The leaf is locked
- * exclusively and has room for another copy of the key.  This is rare, so the
- * whole page is logged.
- */
-void
-ki_divide_posting(const KiIndex *index, Buffer buffer, KiSpot spot)
-{
-	PGAlignedBlock divided;
-	PGAlignedBlock space;
-	Page page = memcpy(divided.data, BufferGetPage(buffer), BLCKSZ);
-	Page old = ki_page_restart(page, &space);
-	KiItem posting = ki_item(index, old, spot.offset);
-
-	ki_append_high_key(index, page, ki_high_key(index, old));
-	ki_append_items(index, page, old, KI_FIRST_ITEM, spot.offset);
-	append_slots(index, page, posting, 0, spot.slot);
-	append_slots(index, page, posting, spot.slot, ki_entry_ntids(posting));
-	ki_append_items(index, page, old, spot.offset + 1, ki_page_end(old));
-	ki_change_page(index, KI_RECORD_DEDUPLICATE, buffer,
-				   ki_edit_with_page(KI_EDIT_WRITE, index, page, &space));
 }

@@ -17,6 +17,7 @@
 #include "insert/avoid_split.h"
 #include "insert/growth.h"
 #include "insert/insert.h"
+#include "insert/posting.h"
 #include "insert/unique.h"
 #include "tree/cache.h"
 #include "tree/search.h"
@@ -135,7 +136,6 @@ add_entry(const Insertion *insertion, Buffer buffer, KiSpot spot)
 {
 	const KiIndex *index = insertion->index;
 	Page page = BufferGetPage(buffer);
-	bool into_posting = spot.slot > 0;
 
 	AssertBufferExclusive(buffer);
 	Assert(!ki_page_is_summarised(page));
@@ -150,10 +150,11 @@ add_entry(const Insertion *insertion, Buffer buffer, KiSpot spot)
 
 	CheckForSerializableConflictIn(index->rel, NULL, ki_page_block(page));
 	ki_change_page(index, KI_RECORD_INSERT, buffer,
-				   ki_edit(KI_EDIT_INSERT,
-						   into_posting ? KI_EDIT_FLAG_INTO_POSTING : 0,
-						   spot.offset + into_posting, insertion->entry,
-						   ki_tuple_size(insertion->entry)));
+				   spot.slot > 0 ? ki_edit_into_posting(index, page, spot,
+														insertion->entry) :
+								   ki_edit(KI_EDIT_INSERT, 0, spot.offset,
+										   insertion->entry,
+										   ki_tuple_size(insertion->entry)));
 	if (ki_observer != NULL)
 		ki_observer->inserted(index->rel, ki_page_block(page),
 							  &insertion->entry->t_tid,

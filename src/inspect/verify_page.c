@@ -205,12 +205,10 @@ check_totals(const Totals *totals)
 			totals->bytes == KI_TAIL_OFFSET - ((PageHeader) page)->pd_upper,
 			"some of the used space belongs to no item");
 	require(totals,
-			ki_inserts_leave_tail(page) ==
+			ki_is_format2_leaf(page) ==
 				(totals->index->format != KI_FORMAT_1 &&
 				 ki_page_is_leaf(page) && !ki_page_is_free(page)),
 			"its tail is not of format %d", totals->index->format);
-	require(totals, ki_uncounted_inserts(page) >= 0,
-			"its tail has counted more items than it holds");
 	require(totals,
 			ki_page_count(page) == totals->count &&
 				tail->kpt_marked == totals->marked &&

@@ -4,9 +4,9 @@
  *
  * Compact: the edits themselves are the record, and replay needs the library.
  *
- * Builtin: only records that every server can replay.  An insert that adds an
- * item and changes nothing else is logged as btree logs its own.  Any other
- * change is a generic record, whose fragments we find ourselves (delta.c).
+ * Builtin: only records that every server can replay.  Plain inserts, and most
+ * removals of whole entries (removal.c), are logged as btree logs its own.  Any
+ * other change is a generic record, whose fragments we find ourselves (delta.c).
  *
  * Generic: the server's own generic WAL routines do all the work.
  *
@@ -27,6 +27,7 @@
 #include "wal/change.h"
 #include "wal/delta.h"
 #include "wal/keep_places.h"
+#include "wal/removal.h"
 
 typedef enum Logging
 {
@@ -190,7 +191,7 @@ only_adds_item(const KiChange *change)
 	return change->npages == 1 && change->conflict_xid == 0 &&
 		   ki_edit_kind(&change->edits[0]) == KI_EDIT_INSERT &&
 		   change->edits[0].header.ke_flags == 0 &&
-		   ki_inserts_leave_tail(BufferGetPage(change->buffers[0]));
+		   ki_is_format2_leaf(BufferGetPage(change->buffers[0]));
 }
 
 static inline void
@@ -275,6 +276,59 @@ commit_deltas(const KiChange *change)
 	END_CRIT_SECTION();
 }
 
+/* Replaces the change's one page with an edited copy, if that differs. */
+static void
+commit_copy(const KiChange *change, Page copy)
+{
+	Page page = BufferGetPage(change->buffers[0]);
+	KiDelta delta;
+
+	ki_delta_between(&delta, page, copy);
+	if (delta.size == 0)
+		return;
+
+	START_CRIT_SECTION();
+	memcpy(page, copy, BLCKSZ);
+	MarkBufferDirty(change->buffers[0]);
+	log_deltas(change, &(KiDelta *){&delta});
+	END_CRIT_SECTION();
+}
+
+/* Returns false, and does nothing, unless btree's record for deletions fits. */
+static pg_noinline bool
+commit_removal(const KiChange *change)
+{
+	Buffer buffer = change->buffers[0];
+	Page page = BufferGetPage(buffer);
+	TransactionId conflict = InvalidTransactionId;
+	bool is_catalog = false;
+	KiRemoval removal;
+
+	if (change->npages > 1 ||
+		!ki_plan_removal(change->index, page, &change->edits[0], &removal))
+		return false;
+
+	/* The record has no epoch.  No snapshot can be older than such an ID. */
+	if (change->conflict_xid != 0 &&
+		ki_next_xid() - change->conflict_xid < MaxTransactionId / 2)
+	{
+		conflict = (TransactionId) change->conflict_xid;
+		is_catalog = RelationIsAccessibleInLogicalDecoding(change->heap);
+	}
+	if (removal.prepared != NULL)
+		commit_copy(change, removal.prepared);
+	ki_stop_point("change-before-deletion");
+
+	START_CRIT_SECTION();
+	PageIndexMultiDelete(page, removal.doomed.offsets, removal.doomed.count);
+	MarkBufferDirty(buffer);
+	set_lsns(change,
+			 ki_log_items_deleted(buffer, removal.doomed.offsets,
+								  removal.doomed.count, conflict, is_catalog));
+	END_CRIT_SECTION();
+	return true;
+}
+
 static pg_noinline void
 commit_generic(const KiChange *change)
 {
@@ -347,7 +401,7 @@ ki_change_commit(KiChange *change)
 		commit_compact(change, logging == LOG_COMPACT);
 	else if (only_adds_item(change))
 		commit_added_item(change);
-	else
+	else if (!commit_removal(change))
 		commit_deltas(change);
 	if (change->npages > 1 && ki_observer != NULL)
 		report_moved_marks(change);

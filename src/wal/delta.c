@@ -150,16 +150,26 @@ ki_delta_between(KiDelta *delta, Page old, Page new)
 	flush_range(&builder);
 }
 
-/* Adds a posting list from the new entry's TID on. */
+/* Adds the TIDs that have shifted in a posting list, the new one among them. */
 static void
-add_shifted_tids(Builder *builder, Page page, ItemId id, IndexTuple entry)
+add_shifted_tids(Builder *builder, Page page, const KiEdit *edit)
 {
+	ItemId id = PageGetItemId(page, ki_edit_posting_offset(edit));
 	KiItem posting = {(IndexTuple) PageGetItem(page, id), id->lp_len};
-	int slot = ki_entry_search(posting, ki_tid_number(&entry->t_tid));
+	int slot =
+		ki_entry_search(posting,
+						ki_tid_number(&((IndexTuple) edit->body)->t_tid));
+	int start = id->lp_off;
+	int rest = start + ki_tuple_size(posting.tuple);
+	const int tid_size = sizeof(ItemPointerData);
 
-	add_range(builder,
-			  (int) ((char *) ki_entry_tid(posting, slot) - (char *) page),
-			  id->lp_off + id->lp_len);
+	if (edit->header.ke_flags == KI_EDIT_FLAG_INTO_NEXT)
+	{
+		add_range(builder, start, start + tid_size);
+		add_range(builder, rest, rest + slot * tid_size);
+	}
+	else
+		add_range(builder, rest + (slot - 1) * tid_size, start + id->lp_len);
 }
 
 /* Describes a KI_EDIT_INSERT that has just been made to the page. */
@@ -167,8 +177,10 @@ void
 ki_delta_of_insert(KiDelta *delta, Page page, const KiEdit *edit)
 {
 	PageHeader header = (PageHeader) page;
-	bool into_posting = edit->header.ke_flags & KI_EDIT_FLAG_INTO_POSTING;
-	ItemId first = PageGetItemId(page, edit->header.ke_offset - into_posting);
+	int flags = edit->header.ke_flags;
+	ItemId first =
+		PageGetItemId(page, edit->header.ke_offset -
+								(flags == KI_EDIT_FLAG_INTO_PREVIOUS));
 	Builder builder = begin_delta(delta, page);
 
 	Assert(ki_edit_kind(edit) == KI_EDIT_INSERT);
@@ -177,9 +189,9 @@ ki_delta_of_insert(KiDelta *delta, Page page, const KiEdit *edit)
 	add_range(&builder, (int) ((char *) first - (char *) page),
 			  header->pd_lower);
 	add_range(&builder, header->pd_upper, header->pd_upper + edit->size);
-	if (into_posting)
-		add_shifted_tids(&builder, page, first, (IndexTuple) edit->body);
-	if (!ki_inserts_leave_tail(page))
+	if (flags != 0)
+		add_shifted_tids(&builder, page, edit);
+	if (!ki_is_format2_leaf(page))
 		add_range(&builder, KI_TAIL_OFFSET + offsetof(KiPageTail, kpt_count),
 				  KI_TAIL_OFFSET + offsetof(KiPageTail, kpt_page_id));
 	flush_range(&builder);

@@ -79,7 +79,7 @@ sub change_tables
 }
 
 # Lists every page of these indexes with its LSN and a digest of all that follows
-# the checksum, the hole included.  Checksums are set only as pages are written.
+# the checksum, except the hole.  Checksums are set only as pages are written.
 sub pages_of
 {
 	my ($db, @indexes) = @_;
@@ -87,10 +87,11 @@ sub pages_of
 	return [
 		split /\n/,
 		sql($db, qq{
-			SELECT name, block, (page_header(page)).lsn - '0/0', md5(substr(page, 11))
+			SELECT name, block, lsn - '0/0',
+				md5(substr(page, 11, greatest(lower - 10, 0)) || substr(page, upper + 1))
 			FROM unnest('{@{[ join ',', @indexes ]}}'::text[]) name,
 				generate_series(0, pg_relation_size(name) / 8192 - 1) block,
-				get_raw_page(name, block) page
+				get_raw_page(name, block) page, page_header(page)
 			ORDER BY 1, 2}) ];
 }
 
