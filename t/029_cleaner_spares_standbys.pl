@@ -1,5 +1,5 @@
-# With feedback on, the cleaner cancels no query on a standby for rows that are too
-# few to bring autovacuum.
+# The cleaner cancels no query on a standby for rows that are too few to bring
+# autovacuum.
 use strict;
 use warnings;
 
@@ -14,7 +14,7 @@ my $primary = start_vacuuming_node('primary', <<~'CONF');
 	CONF
 my $db = session($primary);
 
-make_table($db, $_, 20000) for qw(few more many);
+make_table($db, $_, 20000) for qw(few more many later);
 sql($db, 'VACUUM ANALYZE');
 my $standby = start_standby($primary, 'standby');
 
@@ -41,5 +41,17 @@ wait_for_rest($db);
 catch_up($primary, $standby);
 is_deeply([ $reader->attempt('FETCH on_few; FETCH on_more') ], [ "2\n2", '' ], 'the cursors go on');
 is(sql($db, 'SELECT ' . vacuums_of('more')), 0, 'since no VACUUM has run');
+sql($reader, 'COMMIT');
+
+# Without feedback, the primary knows nothing of this snapshot.
+set_setting($standby, 'hot_standby_feedback', 'off');
+wait_until($db, 'SELECT backend_xmin IS NULL FROM pg_stat_replication');
+sql($reader, 'BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT');
+sql($db, using('seq') . 'DELETE FROM later WHERE id <= 10');
+wait_until($db, activity_of('later', 'sum(entries_marked) = 25'));
+wait_for_rest($db);
+catch_up($primary, $standby);
+is(answer($reader, 'index', 'SELECT count(score) FROM later WHERE id <= 20'),
+	20, 'without feedback, entries are only marked, and an older snapshot goes on');
 
 done_testing();

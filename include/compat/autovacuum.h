@@ -16,10 +16,18 @@ typedef struct KiEstimates
 	int64 live_offset; /* live rows, less those inserted, plus those deleted */
 } KiEstimates;
 
+/* The most vulnerable of the standbys that are streaming. */
+typedef enum KiStandbys
+{
+	KI_NO_STANDBY,
+	KI_STANDBY_WITH_FEEDBACK,
+	KI_STANDBY_WITHOUT_FEEDBACK
+} KiStandbys;
+
 extern KiEstimates ki_save_estimates(Relation heap);
 extern void ki_restore_estimates(Relation heap, KiEstimates saved);
 extern double ki_autovacuum_threshold(const AutoVacOpts *options, double rows);
-extern bool ki_standby_is_streaming(void);
+extern KiStandbys ki_streaming_standbys(void);
 extern bool ki_blocks_a_command(int pid, Oid database);
 
 #endif /* KILLIDX_COMPAT_AUTOVACUUM_H */

@@ -64,6 +64,7 @@ typedef struct Pass
 	Oid table;
 	KiJob *job; /* NULL for killidx_clean, which waits for locks */
 	KiPassTotals *totals;
+	KiStandbys spares; /* see ki_pass_for_job */
 	TimestampTz began;
 	MemoryContext context;
 	MemoryContext step_context; /* is current, and reset by proceed() */
@@ -130,6 +131,10 @@ open_relations(Pass *pass)
 
 	caller = MemoryContextSwitchTo(pass->context);
 	pass->caller = ki_become_owner(pass->heap);
+	if (pass->spares == KI_STANDBY_WITHOUT_FEEDBACK)
+		(void) set_config_option("killidx.reclaim", "off", PGC_USERSET,
+								 PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
+								 false);
 	(void) ki_oldest_xid(pass->heap);
 	ki_pruner_open(&pass->pruner, pass->heap);
 	foreach_target(target, pass)
@@ -344,7 +349,7 @@ clean_index(Pass *pass, Target *target, bool read_heap)
 
 /* The table is locked.  Returns false if we cannot go on. */
 static bool
-begin_pass(Pass *pass, bool sweeps, bool prunes)
+begin_pass(Pass *pass, bool sweeps)
 {
 	Relation heap = relation_open(pass->table, NoLock);
 	List *indexes = ki_indexes_of(heap);
@@ -364,7 +369,8 @@ begin_pass(Pass *pass, bool sweeps, bool prunes)
 		if (pass->job != NULL)
 			target->leaves = ki_queue_taken_blocks(pass->job, target->oid);
 	}
-	ki_pruner_init(&pass->pruner, prunes, GetAccessStrategy(BAS_BULKREAD));
+	ki_pruner_init(&pass->pruner, pass->spares == KI_NO_STANDBY,
+				   GetAccessStrategy(BAS_BULKREAD));
 	return open_relations(pass);
 }
 
@@ -387,17 +393,18 @@ finish_pass(Pass *pass, bool read_heap)
  * caller has locked the table, in a transaction that we may replace.
  *
  * Replay cancels a query that keeps a pruned page pinned, whatever its snapshot.
- * So while a standby streams, we leave pruning to readers and to VACUUM.
+ * So while a standby streams, we leave pruning to readers and to VACUUM.  If it
+ * sends no feedback, removing entries would cancel queries too, so we only mark.
  */
 bool
 ki_pass_for_job(KiJob *job, uint8 needs)
 {
 	KiPassTotals totals = {0};
-	Pass pass = {job->table, job, &totals};
+	Pass pass = {job->table, job, &totals, ki_streaming_standbys()};
 	List *blocks = ki_queue_taken_blocks(job, job->table);
 	ListCell *cell;
 
-	if (!begin_pass(&pass, needs & KI_NEEDS_SWEEP, !ki_standby_is_streaming()))
+	if (!begin_pass(&pass, needs & KI_NEEDS_SWEEP))
 		return false;
 	MemoryContextSwitchTo(pass.step_context);
 	expect_entries(&pass, job->unsought);
@@ -423,7 +430,7 @@ ki_sweep_table(Oid table, KiPassTotals *totals)
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	Pass pass = {table, NULL, totals};
 
-	if (begin_pass(&pass, true, true))
+	if (begin_pass(&pass, true))
 	{
 		MemoryContextSwitchTo(pass.step_context);
 		(void) finish_pass(&pass, true);

@@ -194,7 +194,7 @@ pages_paid_for(const Review *review)
 		return 0;
 	if (rows <= ki_autovacuum_threshold(review->options,
 										review->heap->rd_rel->reltuples) &&
-		ki_standby_is_streaming())
+		ki_streaming_standbys() != KI_NO_STANDBY)
 		return 0;
 	return rows * (review->is_quiet ? QUIET_PAGES_PER_ROW : 1);
 }

@@ -83,10 +83,17 @@ ki_autovacuum_threshold(const AutoVacOpts *options, double rows)
 	return threshold;
 }
 
-/* Backups report no replay, and subscribers are connected to a database. */
-bool
-ki_standby_is_streaming(void)
+/*
+ * Backups report no replay, and subscribers are connected to a database.
+ * Feedback shows as the xmin of the sender, or of a slot that we take to be its.
+ */
+KiStandbys
+ki_streaming_standbys(void)
 {
+	KiStandbys result = KI_NO_STANDBY;
+	TransactionId slot_xmin;
+
+	ProcArrayGetReplicationSlotXmin(&slot_xmin, NULL);
 	for (int i = 0; i < max_wal_senders; i++)
 	{
 		WalSnd *sender = &WalSndCtl->walsnds[i];
@@ -97,10 +104,14 @@ ki_standby_is_streaming(void)
 		pid = sender->apply != InvalidXLogRecPtr ? sender->pid : 0;
 		SpinLockRelease(&sender->mutex);
 		process = BackendPidGetProc(pid);
-		if (process != NULL && !OidIsValid(process->databaseId))
-			return true;
+		if (process == NULL || OidIsValid(process->databaseId))
+			continue;
+		if (!TransactionIdIsValid(process->xmin) &&
+			!TransactionIdIsValid(slot_xmin))
+			return KI_STANDBY_WITHOUT_FEEDBACK;
+		result = KI_STANDBY_WITH_FEEDBACK;
 	}
-	return false;
+	return result;
 }
 
 static bool
