@@ -18,7 +18,7 @@ TAP_TESTS = 1
 
 # These obtain a server of their own, and so need no PGXS: see docs/testing.md.
 STANDALONE = test test-assert test-sanitize test-packaging test-libraries \
-	coverage torture demo bench lint format dist deb
+	coverage torture demo soak bench lint format dist deb
 
 ifneq ($(filter-out $(STANDALONE),$(or $(MAKECMDGOALS),all)),)
 PG_CONFIG ?= pg_config
@@ -80,6 +80,9 @@ torture:
 
 demo:
 	@bench/demo $(PG)
+
+soak:
+	@bench/soak/run $(if $(PG),--pg '$(PG)') $(SOAK)
 
 bench:
 	@bench/run $(if $(PG),--pg '$(PG)') $(BENCH)

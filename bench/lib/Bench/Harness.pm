@@ -188,6 +188,17 @@ sub create_index
 		"CREATE $kind $name ON $table USING $side->{method} ($columns)");
 }
 
+# Gives a table its primary key, and on a killidx's side an index beside that.
+# Whichever of them serves lookups has the side's name.
+sub create_key
+{
+	my ($self, $side, $table, $columns) = @_;
+	my $is_btree = $side->{method} eq 'btree';
+	my $name = $is_btree ? $side->{name} : "${table}_pkey";
+	$self->db->query("ALTER TABLE $table ADD CONSTRAINT $name PRIMARY KEY ($columns)");
+	return $is_btree ? () : $self->create_index($side, $table, $columns);
+}
+
 # Gives both sides an index on one table, unless the last workload left the same.
 sub shared_indexes
 {

@@ -78,6 +78,43 @@ sub text_timeline
 	return $text =~ s/\A \s*\n//xr =~ s/[ ]+$//gxmr;
 }
 
+# Small plots over $minutes, shaded from the share $shaded on.  A panel is a title
+# and, for each of @$names, a list of values, which may be undefined.
+sub panels
+{
+	my ($title, $minutes, $shaded, $names, @panels) = @_;
+	my @colours = ($BTREE_COLOUR, $KILLIDX_COLOUR, '#009e73');
+	my $rows = int((@panels + 2) / 3);
+	my $script = _svg_terminal(70 + 170 * $rows) . <<~"GNUPLOT";
+		set multiplot layout $rows,3 \\
+			title "$title, by minute; a transaction is forgotten in the shaded part"
+		set xrange [0:$minutes]
+		set border 3
+		set tics nomirror font ",10"
+		set key top left font ",10"
+		set object rectangle from graph $shaded, 0 to graph 1, 1 behind \\
+			fillcolor "#f3efe4" fillstyle solid noborder
+		GNUPLOT
+
+	for my $panel (@panels)
+	{
+		my ($name, @lines) = @{$panel};
+		my $count = @{ $lines[0] };
+		my $top = 1.1 * max(map { $_ // 0 } map { @{$_} } @lines) || 1;
+		my $data = join q{}, map {
+			my $at = $_;
+			join(q{ }, ($at + 1) * $minutes / $count, map { $_->[$at] // 'NaN' } @lines) . "\n";
+		} 0 .. $count - 1;
+		my $plots = join ', ', map {
+			sprintf '$data using 1:%d title "%s" with lines linewidth 1.5 linecolor "%s"',
+			  $_ + 2, $names->[$_], $colours[$_];
+		} 0 .. $#lines;
+		$script .= qq{\$data << END\n${data}END\nset title "$name"\n}
+		  . "set yrange [0:$top]\nplot $plots\nunset key\n";
+	}
+	return _gnuplot("${script}unset multiplot\n");
+}
+
 # Each bar is a label and a ratio.  They start from 1, on a logarithmic scale.
 sub ratio_bars
 {

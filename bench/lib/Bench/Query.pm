@@ -24,14 +24,15 @@ my %SCAN = (
 # %query holds:
 #   script       a pgbench script, whose last statement is the one checked, or
 #   sql          the statement itself, and perhaps the "builtin" that has it
-#   scan         index (the default), index_only, bitmap, or any, which leaves
-#                the planner's settings alone
+#   scan         index (the default), index_only, bitmap, or any
+#   forced       whether settings make the planner choose it; by default they do,
+#                unless it is "any"
 #   variables    for pgbench
 #   sample       values for the script's random variables, for the checks
 sub new
 {
 	my ($class, %query) = @_;
-	my $self = bless { scan => 'index', variables => {}, %query }, $class;
+	my $self = bless { scan => 'index', forced => 1, variables => {}, %query }, $class;
 	$self->{sql} //= _last_statement($self->{script});
 	return $self;
 }
@@ -44,16 +45,18 @@ sub _last_statement
 	return (split /;\n/x, $text)[-1];
 }
 
-# The settings that leave the planner only the intended scan.
+# The settings that leave the planner only the intended scan.  They inflate
+# costs, which must not set off JIT.
 sub settings
 {
 	my ($self) = @_;
-	return {} if $self->{scan} eq 'any';
+	return {} if $self->{scan} eq 'any' || !$self->{forced};
 	my @off = (
 		qw(seqscan hashjoin mergejoin memoize),
 		@{ $SCAN{ $self->{scan} }{off} }
 	);
 	return {
+		jit => 'off',
 		plan_cache_mode => 'force_generic_plan',
 		map { ("enable_$_" => 'off') } @off
 	};
@@ -128,7 +131,7 @@ sub check_plan
 sub check
 {
 	my ($self, $db, $index) = @_;
-	my %no_index = map { ("enable_$_" => 'off') } qw(indexscan bitmapscan);
+	my %no_index = map { ($_ => 'off') } qw(enable_indexscan enable_bitmapscan jit);
 	$self->check_plan($db, $index);
 	my ($found, $expected) =
 	  map { join "\n", sort map { "@{$_}" } @{ $self->_execute($db, $_, q{}) } }

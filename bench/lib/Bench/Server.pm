@@ -19,7 +19,6 @@ my %SETTINGS = (
 	checkpoint_timeout => '1h',
 	client_min_messages => 'error',
 	fsync => 'off',
-	jit => 'off',
 	log_checkpoints => 'off',
 	max_connections => 120,
 	max_parallel_maintenance_workers => 0,
@@ -34,7 +33,14 @@ my %SETTINGS = (
 sub new
 {
 	my ($class, %settings) = @_;
-	my $self = bless { settings => { %SETTINGS, %settings } }, $class;
+	return $class->with_defaults(%SETTINGS, %settings);
+}
+
+# A cluster that has the server's own defaults, and these settings alone.
+sub with_defaults
+{
+	my ($class, %settings) = @_;
+	my $self = bless { settings => \%settings }, $class;
 	my $exports = $self->_cluster('start', %{ $self->{settings} });
 	$self->{environment} =
 	  { map { /^(\w+)=(.*)/xs } shellwords($exports) };

@@ -108,13 +108,13 @@ sub queue
 		unit => 'jobs/s',
 		clients => 4,
 		set_up => $set_up,
-		query => { script => 'queue' },
+		query => { script => 'queue', scan => 'any' },
 		contents => [ 'jobs', q{state = 'available'} ],
 		%load
 	);
 }
 
-# Likewise the table of counters, with no planner setting changed.
+# Likewise the table of counters.
 sub counters
 {
 	my ($name, %load) = @_;
@@ -126,7 +126,6 @@ sub counters
 		set_up => \&Bench::Group::Small::add_counters,
 		query => { script => 'counter-update', scan => 'any', sample => { id => 1 } },
 		contents => [ 'counters', 'id > 0' ],
-		read_all => 1,
 		%load
 	);
 }
@@ -139,18 +138,12 @@ sub _workload
 		_compare_timelines($bench, after => 0, %load,
 			held => $bench->option('hold') // $load{held});
 	};
-	return { name => $name, configs => $load{configs} // ['default'], run => $run };
-}
-
-# The buffers that a query with no condition takes, once the table is analysed.
-sub _buffers_to_read_all
-{
-	my ($bench, $side, $table) = @_;
-	my $query = Bench::Query->new(sql => "SELECT * FROM $table", scan => 'any');
-	$bench->db->query("ANALYZE $table");
-	my (undef, $settled) = $query->first_and_settled_cost($bench->db, $side->{name});
-	$query->check($bench->db, $side->{name});
-	return $settled->{buffers};
+	return {
+		name => $name,
+		configs => $load{configs} // ['default'],
+		settings => { autovacuum => 'on' },
+		run => $run
+	};
 }
 
 # Runs one side's load, and returns its "rates" in each second and what it left.
@@ -186,7 +179,6 @@ sub _timeline
 	);
 
 	my %outcome = (rates => [ @rates[ 0 .. $seconds - 1 ] ]);
-	$outcome{buffers} = _buffers_to_read_all($bench, $side, $table) if $load{read_all};
 	$bench->check_contents($side, @{ $load{contents} });
 	$load{after} ? $vacuum->finish : $old->end;
 	return %outcome;
@@ -215,7 +207,6 @@ sub _compare_timelines
 
 	$bench->report("Before it, $load{unit}", $samples->{free});
 	$bench->report("After $load{held} s, $load{unit}", $samples->{hindered});
-	$bench->report('Then reading all rows, buffers', $samples->{buffers}) if $load{read_all};
 	$bench->report_timeline(%load{qw(title unit)},
 		rates => $samples->{all}, begins => $load{before}, ends => $ends)
 	  if $load{plot};

@@ -39,7 +39,7 @@ sub _lookup
 sub _lookup_row
 {
 	my ($bench) = @_;
-	return _lookup($bench, 5500, script => 'lookup-row', sample => { n => 42 });
+	return _lookup($bench, 5500, script => 'lookup-row', forced => 0, sample => { n => 42 });
 }
 
 sub _lookup_count
@@ -48,12 +48,12 @@ sub _lookup_count
 	return _lookup($bench, 100, script => 'lookup-count', scan => 'index_only');
 }
 
-# Adds 20 counters with a unique index.
+# Adds 20 counters with a primary key.
 sub add_counters
 {
 	my ($bench, $side) = @_;
 	$bench->add_data('counters');
-	return $bench->create_index($side, 'counters', 'id', unique => 1);
+	return $bench->create_key($side, 'counters', 'id');
 }
 
 sub _calm_counters
@@ -94,12 +94,12 @@ sub _first_query
 	$bench->separate_data(
 		sub {
 			$bench->add_data('accounts', scale => 1);
-			$bench->create_index(shift, 'pgbench_accounts', 'aid', unique => 1);
+			$bench->create_key(shift, 'pgbench_accounts', 'aid');
 		}
 	);
 	return _count_first_query($bench, $sql) if $bench->is_config('instructions');
 	return compare_on_own_tables($bench,
-		Bench::Query->new(builtin => 'select-only', sql => $sql),
+		Bench::Query->new(builtin => 'select-only', forced => 0, sql => $sql),
 		unit => 'connections', connect => 1);
 }
 

@@ -103,7 +103,8 @@ sub _writers
 sub _queue
 {
 	my ($bench) = @_;
-	return compare_writes($bench, Bench::Query->new(script => 'fifo'), _fifo_set_up($bench),
+	return compare_writes($bench, Bench::Query->new(script => 'fifo', scan => 'any'),
+		_fifo_set_up($bench),
 		unit => 'jobs', before => 'VACUUM fifo', wal => 1,
 		table => 'fifo', condition => 'id > 0');
 }
@@ -115,11 +116,12 @@ sub _hot_updates
 	my $set_up = sub {
 		my ($side) = @_;
 		$bench->add_data('counters');
-		$bench->create_index($side, 'counters', 'id', unique => 1);
+		$bench->create_key($side, 'counters', 'id');
 		$bench->create_index($side, 'counters', 'hits', suffix => '_hits');
 	};
 	return compare_writes($bench,
-		Bench::Query->new(script => 'counter-update', sample => { id => 1 }), $set_up,
+		Bench::Query->new(script => 'counter-update', scan => 'any', sample => { id => 1 }),
+		$set_up,
 		unit => 'updates', wal => 1, table => 'counters', condition => 'id > 0');
 }
 
@@ -128,11 +130,12 @@ sub _standard
 	my ($bench) = @_;
 	my $script = Bench::Query->new(
 		builtin => 'tpcb-like',
+		forced => 0,
 		sql => 'UPDATE pgbench_accounts SET abalance = 0 WHERE aid = 1'
 	);
 	my $set_up = sub {
 		$bench->add_data('accounts', scale => $bench->scaled(3));
-		$bench->create_index(shift, 'pgbench_accounts', 'aid', unique => 1);
+		$bench->create_key(shift, 'pgbench_accounts', 'aid');
 	};
 	return compare_writes($bench, $script, $set_up,
 		unit => 'transactions', wal => 1, table => 'pgbench_accounts', condition => 'aid > 0');
