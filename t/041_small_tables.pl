@@ -198,6 +198,43 @@ subtest 'a mostly dead table' => sub {
 	sql($old, 'COMMIT');
 };
 
+subtest 'rows do not come in the order of a column that the query leaves alone' => sub {
+	sql($db, <<~'SQL');
+		CREATE TABLE staff AS SELECT n AS id, -n AS salary FROM generate_series(1, 50000) n;
+		CREATE INDEX ON staff USING killidx (salary) INCLUDE (id);
+		DELETE FROM staff WHERE id > 3;
+		ANALYZE staff;
+		SQL
+	is(sql($db, 'SELECT id FROM staff'), "1\n2\n3", 'even if its index has all that is needed');
+	unlike(plan_of($db, 'SELECT count(*) FROM staff'), qr/Seq Scan/, 'a count may use that index');
+};
+
+subtest 'small calm tables have the very prices of btree' => sub {
+	my %plans;
+
+	for my $method (qw(btree killidx))
+	{
+		my $partitions = join q{},
+		  map { "CREATE TABLE p$_ PARTITION OF p FOR VALUES WITH (MODULUS 4, REMAINDER $_);" } 0 .. 3;
+
+		$plans{$method} = sql($db, <<~"SQL");
+			BEGIN;
+			CREATE TABLE p (id int, v int) PARTITION BY HASH (id);
+			$partitions
+			INSERT INTO p SELECT n, n FROM generate_series(1, 40) n;
+			CREATE INDEX ON p USING $method (id);
+			ANALYZE p;
+			EXPLAIN DELETE FROM p WHERE v = 3;
+			EXPLAIN SELECT (SELECT v FROM p0 WHERE id = n) FROM generate_series(1, 25000) n;
+			PREPARE $method (int) AS SELECT v FROM p WHERE id = \$1;
+			@{[ "EXECUTE $method (1);" x 100 ]}
+			SELECT generic_plans FROM pg_prepared_statements WHERE name = '$method';
+			ROLLBACK
+			SQL
+	}
+	is($plans{killidx}, $plans{btree}, 'and as many generic plans');
+};
+
 subtest 'beside a btree' => sub {
 	make_counters('wide', 5000, 'INCLUDE (filler)');
 	make_counters('narrow', 5000, '');

@@ -20,7 +20,9 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "catalog/pg_statistic.h"
+#include "optimizer/optimizer.h"
 #include "optimizer/paths.h"
+#include "optimizer/restrictinfo.h"
 #include "utils/syscache.h"
 
 #include "base/settings.h"
@@ -147,7 +149,27 @@ may_scan_sequentially(const RelOptInfo *rel)
 	return false;
 }
 
-/* Copies of the table's killidx indexes, each as small as its live entries. */
+/*
+ * Does the query ask for this index, by its predicate or its first column?  If
+ * not, a scan would return rows in the order of a column that the role may have
+ * no right to read.  Rows with no columns, as for count(*), show no order.
+ */
+static bool
+is_asked_for(const IndexOptInfo *index)
+{
+	RelOptInfo *rel = index->rel;
+	List *conditions = extract_actual_clauses(rel->baserestrictinfo, false);
+	Bitmapset *first = NULL;
+	Bitmapset *used = NULL;
+
+	pull_varattnos(linitial(index->indextlist), rel->relid, &first);
+	pull_varattnos((Node *) list_concat(conditions, rel->reltarget->exprs),
+				   rel->relid, &used);
+	return index->predOK || rel->reltarget->exprs == NIL ||
+		   bms_is_subset(first, used);
+}
+
+/* Copies of the query's killidx indexes, each as small as its live entries. */
 static List *
 shrunken_indexes(const RelOptInfo *rel, bool bitmaps_only)
 {
@@ -159,7 +181,7 @@ shrunken_indexes(const RelOptInfo *rel, bool bitmaps_only)
 		IndexOptInfo *index = lfirst_node(IndexOptInfo, cell);
 		IndexOptInfo *copy;
 
-		if (!ki_is_killidx(index))
+		if (!ki_is_killidx(index) || !is_asked_for(index))
 			continue;
 		copy = palloc(sizeof(IndexOptInfo));
 		*copy = *index;
