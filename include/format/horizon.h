@@ -34,14 +34,13 @@ ki_wrap_snapshot(Snapshot snapshot)
 	return (KiSnapshot){snapshot, 0, 0};
 }
 
-/* The same, but keeps the bounds if they are still those of this snapshot. */
-static inline void
-ki_rewrap_snapshot(KiSnapshot *snap, Snapshot snapshot)
+/* The server overwrites some snapshots in place, so we compare the bounds too. */
+static inline bool
+ki_wraps_snapshot(const KiSnapshot *snap, Snapshot snapshot)
 {
-	snap->snapshot = snapshot;
-	if ((TransactionId) snap->xmin != snapshot->xmin ||
-		(TransactionId) snap->xmax != snapshot->xmax)
-		snap->xmin = snap->xmax = 0;
+	return snap->snapshot == snapshot &&
+		   (snap->xmax == 0 || ((TransactionId) snap->xmin == snapshot->xmin &&
+								(TransactionId) snap->xmax == snapshot->xmax));
 }
 
 extern uint64 ki_next_xid(void);

@@ -9,8 +9,8 @@
 
 #include "compat/server.h"
 
-/* Enough for 512 MB of heap, at a cost of 256 kB.  A power of two. */
-#define KI_RECENT_SLOTS 65536
+/* Enough for 2 GB of heap, at a cost of up to 1 MB.  A power of two. */
+#define KI_RECENT_SLOTS 262144
 
 extern Buffer ki_recent_buffers[KI_RECENT_SLOTS];
 

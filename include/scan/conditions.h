@@ -52,7 +52,7 @@ typedef struct KiConditions
 {
 	const KiIndex *index;
 	bool impossible;
-	bool one_run; /* all that is between the two ends passes the rules */
+	bool contiguous; /* all that is between the two ends passes the rules */
 	bool skips; /* some column before the last has a range, or no condition */
 	int nrules;
 	KiRule *rules;

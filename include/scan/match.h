@@ -9,7 +9,7 @@
 
 typedef enum KiMatch
 {
-	KI_MATCH_RUN,  /* it passes the rules, and so does all up to the key */
+	KI_MATCH_PASS, /* it passes the rules, and so does all up to the key */
 	KI_MATCH_SEEK, /* nothing passes them before the key */
 	KI_MATCH_END   /* nothing further passes them */
 } KiMatch;
@@ -18,7 +18,7 @@ extern void ki_extend_to_edge(const KiConditions *conditions, KiKey *key,
 							  int side);
 extern bool ki_find_range_end(const KiConditions *conditions,
 							  const KiKey *from, bool backward,
-							  bool one_run_only, KiKey *end);
+							  bool contiguous_only, KiKey *end);
 extern KiMatch ki_match_rules(const KiConditions *conditions,
 							  BlockNumber block, IndexTuple entry,
 							  bool backward, KiKey *key);

@@ -11,7 +11,7 @@
 
 /* The scan's life */
 extern void ki_upkeep_begin(KiScan *scan);
-extern void ki_upkeep_start(KiScan *scan);
+extern void ki_upkeep_adopt_snapshot(KiScan *scan);
 extern void ki_upkeep_pause(KiScan *scan);
 
 /* Each batch's */
@@ -19,7 +19,8 @@ extern void ki_upkeep_plan(KiScan *scan, Page leaf);
 extern void ki_upkeep_ahead(KiScan *scan);
 extern void ki_upkeep_behind(KiScan *scan, bool scan_is_ending);
 
-/* The rows that have been fetched (upkeep_sample.c) */
+/* The rows that are fetched (upkeep_sample.c) */
+extern void ki_upkeep_start(KiScan *scan);
 extern void ki_upkeep_note_row(KiScan *scan);
 extern void ki_upkeep_note_group(KiScan *scan, const KiPageGroup *group);
 

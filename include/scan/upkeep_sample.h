@@ -10,7 +10,6 @@
 
 extern int ki_random_below(int limit);
 extern bool ki_may_guess(const KiScan *scan);
-extern void ki_restart_sampling(KiScan *scan);
 extern bool ki_sample_batch(KiScan *scan);
 
 #endif /* KILLIDX_SCAN_UPKEEP_SAMPLE_H */

@@ -73,6 +73,27 @@ snapshot_for_skipping(IndexScanDesc desc)
 	return SnapshotAny;
 }
 
+/* Takes from the descriptor what stays the same until the snapshot is replaced. */
+static void
+adopt_snapshot(KiScan *scan, Snapshot for_skipping)
+{
+	IndexScanDesc desc = scan->desc;
+	bool is_mvcc = IsMVCCSnapshot(desc->xs_snapshot);
+
+	if (is_mvcc && desc->xs_snapshot->takenDuringRecovery)
+		ki_check_snapshot(scan->index, desc->xs_snapshot);
+	scan->snap = ki_wrap_snapshot(for_skipping);
+	if (!scan->is_bitmap)
+	{
+		scan->heap = desc->heapRelation;
+		scan->keeps_pin = desc->xs_want_itup || !is_mvcc;
+		scan->distrusts_map = desc->xs_want_itup && is_mvcc &&
+							  desc->heapRelation != NULL &&
+							  ki_scan_is_on_standby(desc);
+	}
+	ki_upkeep_adopt_snapshot(scan);
+}
+
 /*
  * Reads the descriptor, at the first fetch since the scan was begun or restarted.
  * btree reads nothing sooner, and callers rely on that: some fill in the keys
@@ -82,24 +103,15 @@ static void
 start_search(KiScan *scan)
 {
 	IndexScanDesc desc = scan->desc;
-	bool is_mvcc = IsMVCCSnapshot(desc->xs_snapshot);
+	Snapshot snapshot = snapshot_for_skipping(desc);
 
-	if (is_mvcc && desc->xs_snapshot->takenDuringRecovery)
-		ki_check_snapshot(scan->index, desc->xs_snapshot);
+	if (!ki_wraps_snapshot(&scan->snap, snapshot))
+		adopt_snapshot(scan, snapshot);
 	ki_conditions_set(&scan->conditions, desc->keyData, desc->numberOfKeys);
-	ki_rewrap_snapshot(&scan->snap, snapshot_for_skipping(desc));
 	if (scan->is_bitmap || desc->parallel_scan != NULL)
 		scan->batch_limit = KI_MAX_LEAF_TIDS;
 	else
 		scan->batch_limit = KI_FIRST_BATCH_LIMIT;
-	if (!scan->is_bitmap)
-	{
-		scan->heap = desc->heapRelation;
-		scan->keeps_pin = desc->xs_want_itup || !is_mvcc;
-		scan->distrusts_map = desc->xs_want_itup && is_mvcc &&
-							  desc->heapRelation != NULL &&
-							  ki_scan_is_on_standby(desc);
-	}
 	scan->summaries_barred = scan->leaves_locked = 0;
 	scan->is_long = false;
 	scan->steps = 0;

@@ -11,6 +11,7 @@
 
 #include "scan/arguments.h"
 #include "scan/match.h"
+#include "scan/time_zone.h"
 #include "scan/row_bound.h"
 
 /* Everything is allocated in, or under, the current memory context. */
@@ -382,7 +383,7 @@ add_range(KiConditions *conditions, ScanKey key)
 }
 
 static bool
-is_one_run(const KiConditions *conditions)
+is_contiguous(const KiConditions *conditions)
 {
 	int last = conditions->nrules - 1;
 
@@ -408,6 +409,38 @@ skips_column(const KiConditions *conditions)
 	return false;
 }
 
+/*
+ * The commonest conditions are one "=" for each of the first columns, and need
+ * no combining.  Returns false, with no rule made, for any others.
+ */
+static bool
+set_lookup(KiConditions *conditions, ScanKey keys, int nkeys)
+{
+	for (int i = 0; i < nkeys; i++)
+	{
+		KiRule *rule = &conditions->rules[i];
+
+		if (keys[i].sk_flags != 0 || keys[i].sk_attno != i + 1 ||
+			keys[i].sk_strategy != BTEqualStrategyNumber)
+			return false;
+		ki_term_from_key(&rule->only, conditions, &keys[i]);
+		if (ki_needs_local_times(&rule->only))
+			return false;
+		rule->nvalues = 1;
+		rule->values = &rule->only;
+		rule->edges[KI_LOW].present = rule->edges[KI_HIGH].present = false;
+		conditions->ends[KI_LOW].terms[i] = rule->only;
+		conditions->ends[KI_HIGH].terms[i] = rule->only;
+	}
+	conditions->nrules = nkeys;
+	conditions->ends[KI_LOW].nterms = conditions->ends[KI_HIGH].nterms = nkeys;
+	conditions->ends[KI_LOW].tid = KI_TID_BEFORE_ALL;
+	conditions->ends[KI_HIGH].tid = KI_TID_AFTER_ALL;
+	conditions->contiguous = true;
+	conditions->skips = false;
+	return true;
+}
+
 /* The terms point into the keys' arguments, which last until the next rescan. */
 void
 ki_conditions_set(KiConditions *conditions, ScanKey keys, int nkeys)
@@ -416,6 +449,8 @@ ki_conditions_set(KiConditions *conditions, ScanKey keys, int nkeys)
 		MemoryContextReset(conditions->rescan_context);
 	conditions->impossible = false;
 	conditions->nrules = conditions->nfilters = 0;
+	if (set_lookup(conditions, keys, nkeys))
+		return;
 
 	for (int i = 0; i < nkeys && !conditions->impossible; i++)
 	{
@@ -434,8 +469,8 @@ ki_conditions_set(KiConditions *conditions, ScanKey keys, int nkeys)
 	if (conditions->impossible)
 		return;
 
-	conditions->one_run = is_one_run(conditions);
-	conditions->skips = !conditions->one_run && skips_column(conditions);
+	conditions->contiguous = is_contiguous(conditions);
+	conditions->skips = !conditions->contiguous && skips_column(conditions);
 	for (int side = KI_LOW; side <= KI_HIGH; side++)
 	{
 		conditions->ends[side].nterms = 0;

@@ -57,14 +57,14 @@ ki_extend_to_edge(const KiConditions *conditions, KiKey *key, int side)
 
 /*
  * Sets *end to the far side of the matches that have the same array elements as
- * "from".  With "one_run_only" they also have the same values in the columns
+ * "from".  With "contiguous_only" they also have the same values in the columns
  * that a skip scan steps through.  Returns false if "from" lacks such a column.
  */
 bool
 ki_find_range_end(const KiConditions *conditions, const KiKey *from,
-				  bool backward, bool one_run_only, KiKey *end)
+				  bool backward, bool contiguous_only, KiKey *end)
 {
-	int nfixed = one_run_only ? conditions->nrules - 1 : 0;
+	int nfixed = contiguous_only ? conditions->nrules - 1 : 0;
 
 	while (nfixed < conditions->nrules &&
 		   conditions->rules[nfixed].nvalues > 0)
@@ -172,7 +172,7 @@ match_set(Matcher *matcher, const KiRule *rule, int column)
 		if (ahead == 0)
 		{
 			matcher->places[column] = middle;
-			return KI_MATCH_RUN;
+			return KI_MATCH_PASS;
 		}
 		if (ahead < 0)
 			low = middle + 1;
@@ -221,12 +221,12 @@ match_edges(Matcher *matcher, const KiRule *rule, int column)
 	}
 	if (is_outside_edge(matcher, rule, column, !matcher->side))
 		return seek_next_prefix(matcher, column);
-	return KI_MATCH_RUN;
+	return KI_MATCH_PASS;
 }
 
-/* A run lasts while the last rule's column stays at its value or in its range. */
+/* The matches go on while the last rule's column stays at its value or in its range. */
 static void
-find_end_of_run(Matcher *matcher)
+find_end_of_matches(Matcher *matcher)
 {
 	int last = matcher->conditions->nrules - 1;
 	const KiRule *rule = &matcher->conditions->rules[last];
@@ -258,13 +258,13 @@ ki_match_rules(const KiConditions *conditions, BlockNumber block,
 		const KiRule *rule = &conditions->rules[column];
 		KiMatch match = match_edges(&matcher, rule, column);
 
-		if (match == KI_MATCH_RUN && rule->nvalues > 0)
+		if (match == KI_MATCH_PASS && rule->nvalues > 0)
 			match = match_set(&matcher, rule, column);
-		if (match != KI_MATCH_RUN)
+		if (match != KI_MATCH_PASS)
 			return match;
 	}
-	find_end_of_run(&matcher);
-	return KI_MATCH_RUN;
+	find_end_of_matches(&matcher);
+	return KI_MATCH_PASS;
 }
 
 /* The sign of (term - stored), with no call for the commonest types. */

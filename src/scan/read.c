@@ -201,7 +201,7 @@ copy_plain_entries(Reader *reader, OffsetNumber edge, const bool backward,
 }
 
 static void
-run_read_page_loop(Reader *reader, OffsetNumber edge)
+call_read_page_loop(Reader *reader, OffsetNumber edge)
 {
 	bool want_tuples = reader->batch->tuples != NULL;
 
@@ -222,7 +222,7 @@ copy_entries(Reader *reader, OffsetNumber edge)
 	for (;;)
 	{
 		if (reader->conditions->nfilters == 0)
-			run_read_page_loop(reader, edge);
+			call_read_page_loop(reader, edge);
 		if (*near == edge || reader->batch->count >= reader->limit)
 			return;
 		copy_entry(reader, reader->backward ? --reader->high : reader->low++);
@@ -251,9 +251,9 @@ filter_entries(Reader *reader)
 	}
 }
 
-/* With arrays or skipped columns, runs of matches alternate with seeks. */
+/* With arrays or skipped columns, matches alternate with seeks. */
 static void
-copy_runs(Reader *reader, KiKey *key)
+copy_matches(Reader *reader, KiKey *key)
 {
 	const bool backward = reader->backward;
 	int short_steps = 0;
@@ -280,7 +280,7 @@ copy_runs(Reader *reader, KiKey *key)
 								   reader->high - backward, backward);
 		reader->seek_from =
 			match == KI_MATCH_SEEK ? offset : InvalidOffsetNumber;
-		if (match == KI_MATCH_RUN)
+		if (match == KI_MATCH_PASS)
 			copy_entries(reader, edge);
 		else
 			*(backward ? &reader->high : &reader->low) = edge;
@@ -351,7 +351,7 @@ position_at_high_key(const Reader *reader)
 static bool
 range_goes_on(const Reader *reader, const KiKey *key)
 {
-	if (reader->conditions->one_run)
+	if (reader->conditions->contiguous)
 		return true;
 	if (!reader->backward)
 		return ki_key_is_past_page(reader->index, reader->page, key, true);
@@ -434,7 +434,7 @@ pass_skipped_leaf(Reader *reader, KiKey *key)
 {
 	int64 skipped = reader->counts->skipped + count_tids_left(reader);
 
-	if (reader->conditions->one_run || reader->low >= reader->high)
+	if (reader->conditions->contiguous || reader->low >= reader->high)
 		reader->low = reader->high;
 	else
 	{
@@ -442,7 +442,7 @@ pass_skipped_leaf(Reader *reader, KiKey *key)
 			reader->high = reader->low + 1;
 		else
 			reader->low = reader->high - 1;
-		copy_runs(reader, key);
+		copy_matches(reader, key);
 	}
 	reader->counts->skipped = skipped;
 }
@@ -473,10 +473,10 @@ ki_read_leaf(KiScan *scan, Page page, KiSpot start, KiKey *key)
 	find_span(&reader);
 	if (count_skipped(&reader) == ki_page_count(page))
 		pass_skipped_leaf(&reader, key);
-	else if (scan->conditions.one_run)
+	else if (scan->conditions.contiguous)
 		copy_entries(&reader, reader.backward ? reader.low : reader.high);
 	else
-		copy_runs(&reader, key);
+		copy_matches(&reader, key);
 
 	if (batch->count > 0)
 		ki_position_set(&batch->first, page,

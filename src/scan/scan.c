@@ -77,7 +77,8 @@ ki_rescan(IndexScanDesc desc, ScanKey keys, int nkeys, ScanKey orderbys,
 {
 	KiScan *scan = desc->opaque;
 
-	restart(scan);
+	if (scan->has_started || scan->has_saved)
+		restart(scan);
 	if (scan->rescans < MANY_RESCANS && ++scan->rescans == MANY_RESCANS)
 		announce_long_scan(scan);
 	if (keys != NULL && desc->numberOfKeys > 0)

@@ -67,19 +67,17 @@ ki_upkeep_begin(KiScan *scan)
 	scan->tidier.budget = (KiBudget){FIRST_CREDIT};
 }
 
-/* Called at the first fetch after each restart. */
+/* Called before the first search under each snapshot. */
 void
-ki_upkeep_start(KiScan *scan)
+ki_upkeep_adopt_snapshot(KiScan *scan)
 {
 	Snapshot snapshot = scan->snap.snapshot;
 
-	scan->tidier.heap = scan->heap;
-	scan->upkeep.allowed = scan->tidier.heap != NULL &&
+	scan->upkeep.allowed = scan->heap != NULL &&
 						   !ki_scan_is_on_standby(scan->desc) &&
 						   snapshot_allows_upkeep(snapshot);
 	scan->upkeep.is_planner =
 		snapshot->snapshot_type == SNAPSHOT_NON_VACUUMABLE;
-	ki_restart_sampling(scan);
 }
 
 /* The scan returns to the executor, and so must hold no pin for upkeep. */

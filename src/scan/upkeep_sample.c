@@ -62,14 +62,15 @@ may_meet_own_deletions(const KiScan *scan)
 }
 
 /*
- * Lookups that end after a row or two are never sampled, unless the transaction
- * has already met its own deletions.
+ * Called at the first fetch after each restart.  Lookups that end after a row or two
+ * are never sampled, unless the transaction has already met its own deletions.
  */
 void
-ki_restart_sampling(KiScan *scan)
+ki_upkeep_start(KiScan *scan)
 {
 	bool at_once = ki_own_deletions != NULL;
 
+	scan->tidier.heap = scan->heap;
 	scan->upkeep.checks_ahead = false;
 	scan->upkeep.batches_unchecked = 0;
 	scan->upkeep.sample_interval = at_once ? 1 : 0;

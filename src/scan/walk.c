@@ -166,7 +166,7 @@ descend_past_summaries(Visit *visit)
 						 0,			  KI_SHARE,	   &skipper.base};
 	Buffer buffer;
 
-	if (!scan->conditions.one_run)
+	if (!scan->conditions.contiguous)
 	{
 		skipper.base.limit = &limit;
 		if (!find_skip_limit(visit, &limit))
