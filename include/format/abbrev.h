@@ -1,9 +1,9 @@
 /*
  * abbrev.h
- *	  Heads: numbers that sort like the first column of a key.
+ *	  Abbreviated keys: 64-bit values that sort like the first key column.
  *
- * Of two keys, the one with the lower head sorts first.  Equal heads say
- * nothing.  Heads are never stored.
+ * Of two keys, the one with the lower abbreviation sorts first.  Equal
+ * abbreviations say nothing.  They are never stored.
  */
 #ifndef KILLIDX_FORMAT_ABBREV_H
 #define KILLIDX_FORMAT_ABBREV_H

@@ -8,6 +8,6 @@
 #include "format/page.h"
 
 extern void ki_track_insert(Page page, OffsetNumber offset);
-extern int ki_ascending_run(Page page);
+extern int ki_ascending_score(Page page);
 
 #endif /* KILLIDX_FORMAT_ASCENDING_H */

@@ -71,7 +71,7 @@ typedef struct KiPageTail
 	uint16 kpt_dead;   /* of them, dead */
 	OffsetNumber
 		kpt_last_insert;  /* invalid if items have moved since, or unused */
-	uint16 kpt_ascending; /* see ki_ascending_run */
+	uint16 kpt_ascending; /* see ki_ascending_score */
 	uint16 kpt_page_id;	  /* KI_PAGE_ID, for tools that read files */
 } KiPageTail;
 
@@ -204,7 +204,7 @@ ki_page_count(Page page)
 	return (uint16) (ki_tail(page)->kpt_count + ki_uncounted_inserts(page));
 }
 
-/* Brings kpt_count up to date.  The run forgets the inserts in question. */
+/* Brings kpt_count up to date.  The score forgets the inserts in question. */
 static inline void
 ki_count_inserts(Page page)
 {

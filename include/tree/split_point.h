@@ -19,7 +19,7 @@ typedef struct KiNewItem
 typedef struct KiSplitPoint
 {
 	OffsetNumber first_right;
-	int run; /* the page's ki_ascending_run, which the halves inherit */
+	int score; /* the page's ki_ascending_score, which the halves inherit */
 	IndexTuple separator; /* palloc'd */
 } KiSplitPoint;
 

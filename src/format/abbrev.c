@@ -1,6 +1,6 @@
 /*
  * abbrev.c
- *	  Heads: numbers that sort like the first column of a key.
+ *	  Abbreviated keys: 64-bit values that sort like the first key column.
  */
 #include "postgres.h"
 
@@ -33,7 +33,7 @@ abbreviate_varlena(Datum value)
 	return abbrev;
 }
 
-/* Returns false if the key, or its kind of value, has no head. */
+/* Returns false if the key, or its kind of value, cannot be abbreviated. */
 bool
 ki_abbreviate_key(const KiIndex *index, const KiKey *key, KiAbbrev *abbrev)
 {
@@ -57,7 +57,7 @@ ki_abbreviate_key(const KiIndex *index, const KiKey *key, KiAbbrev *abbrev)
 	return true;
 }
 
-/* Zero if the separator has no columns, or their kind has no heads. */
+/* Zero if the separator has no columns, or their kind cannot be abbreviated. */
 KiAbbrev
 ki_abbreviate_separator(const KiIndex *index, Page page, OffsetNumber offset)
 {

@@ -3,11 +3,11 @@
  *	  Tells how steadily the inserts into a page have been ascending.
  *
  * A split uses this to choose how full to leave the left half.  The measure is
- * a run: it grows by one for an insert just after the previous one, and is
+ * a score: it grows by one for an insert just after the previous one, and is
  * halved by a jump to anywhere else.  The first insert after items have moved
  * does neither.
  *
- * Most pages update the run with each insert.  On a leaf of format 2 it is
+ * Most pages update the score with each insert.  On a leaf of format 2 it is
  * worked out when needed, from the fact that each insert puts its item just
  * below the previous one in memory.  Replay works it out too, so the result for
  * a given page must never change.
@@ -19,7 +19,7 @@
 /* Whatever came before this many jumps is too little to matter. */
 #define MAX_JUMPS 6
 
-/* Updates the run of a page that keeps it in the tail. */
+/* Updates the score of a page that keeps it in the tail. */
 void
 ki_track_insert(Page page, OffsetNumber offset)
 {
@@ -67,16 +67,16 @@ entry_at(Page page, unsigned address)
 }
 
 /*
- * Returns the page's run.  We go back through the uncounted inserts, newest
+ * Returns the page's score.  We go back through the uncounted inserts, newest
  * first.  Each ascending step is worth half as much for every later jump.
  * Only line pointers are read, so damage can do no more than spoil the result.
  */
 int
-ki_ascending_run(Page page)
+ki_ascending_score(Page page)
 {
 	int steps = ki_uncounted_inserts(page) - 1;
 	int jumps = 0;
-	uint32 scaled = 0; /* the run, times 2 to the power of MAX_JUMPS */
+	uint32 scaled = 0; /* the score, times 2 to the power of MAX_JUMPS */
 	ItemId id;
 
 	if (steps <= 0)

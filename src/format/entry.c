@@ -102,7 +102,7 @@ ki_page_prepare_to_move_items(Page page)
 {
 	KiPageTail *tail = ki_tail(page);
 
-	tail->kpt_ascending = ki_ascending_run(page);
+	tail->kpt_ascending = ki_ascending_score(page);
 	ki_count_inserts(page);
 	tail->kpt_last_insert = InvalidOffsetNumber;
 }

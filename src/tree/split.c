@@ -89,7 +89,7 @@ fill_right_half(const KiIndex *index, KiMovePermit *permit, Half *half,
 		high_key->t_info = ki_tuple_size(point.separator);
 	}
 	fill_half(index, permit, half, source, point.first_right,
-			  ki_page_end(source), high_key, point.run);
+			  ki_page_end(source), high_key, point.score);
 }
 
 static void
@@ -173,7 +173,7 @@ split_locked_root(const KiIndex *index, Buffer buffer, KiSplitPoint point)
 						errhint("REINDEX it, or index shorter keys.")));
 
 	fill_half(index, &permit, &left, old, KI_FIRST_ITEM, point.first_right,
-			  point.separator, point.run);
+			  point.separator, point.score);
 	fill_right_half(index, &permit, &right, old, point);
 
 	ki_page_init(root.data, KI_ROOT_LINK, ki_tail(old)->kpt_level + 1);

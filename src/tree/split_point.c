@@ -19,13 +19,13 @@
 #define INTERNAL_FILLFACTOR 90
 
 /* This many inserts in a row, each just after the last, count as ascending. */
-#define ASCENDING_RUN 8
+#define ASCENDING_SCORE 8
 
 typedef struct Lineup
 {
 	const KiIndex *index;
 	Page page;
-	int run; /* the page's ki_ascending_run */
+	int score; /* the page's ki_ascending_score */
 	int count;
 	int new_item; /* its position, or that of the item it must stay with */
 	bool new_item_alone; /* is it an item of its own? */
@@ -135,14 +135,15 @@ static Aim
 choose_aim(const Lineup *lineup)
 {
 	Page page = lineup->page;
-	int run = lineup->run;
+	int score = lineup->score;
 	int reached = lineup->reached;
 	int fill =
 		PERCENT(ki_page_is_leaf(page) ? ki_fillfactor(lineup->index->rel) :
 										INTERNAL_FILLFACTOR);
-	bool near_end = reached >= Max(fill, PERCENT(75)) &&
-					(ki_page_is_rightmost(page) || run >= ASCENDING_RUN / 2);
-	bool steady = run >= Max(ASCENDING_RUN, lineup->count / 4);
+	bool near_end =
+		reached >= Max(fill, PERCENT(75)) &&
+		(ki_page_is_rightmost(page) || score >= ASCENDING_SCORE / 2);
+	bool steady = score >= Max(ASCENDING_SCORE, lineup->count / 4);
 
 	/*
 	 * The last leaf leaves a full page behind wherever the new item goes.  That
@@ -244,7 +245,7 @@ ki_choose_split_point(const KiIndex *index, Page page,
 
 	lineup.index = index;
 	lineup.page = page;
-	lineup.run = point.run = ki_ascending_run(page);
+	lineup.score = point.score = ki_ascending_score(page);
 	line_up(&lineup, new_item, new_item->space);
 	cut = choose_cut(&lineup);
 	if (cut == 0)

@@ -9,6 +9,7 @@ package Bench::Rates;
 #   unit        what a transaction is called, in the plural
 #   repeats     how many transactions to count the instructions of (1000)
 #   before      a statement to run before each turn, untimed
+#   live        whether a lone client, too, stays connected through all turns
 #   wal         whether to report the bytes of WAL too
 
 use strict;
@@ -130,7 +131,7 @@ sub _compare
 		return $is_crowd ? () : _count_instructions($bench, $query, $switch, %run);
 	}
 
-	my $turns = $is_crowd && !$run{table} ? \&_live_turns : \&_short_turns;
+	my $turns = ($is_crowd || $run{live}) && !$run{table} ? \&_live_turns : \&_short_turns;
 	return _report($bench,
 		_placed($bench, $run{clients}, sub { $turns->($bench, $query, $switch, %run) }),
 		%run);

@@ -31,6 +31,7 @@ sub workloads
 		_join_by_key('uuid', 'uuid'),
 		_join_by_key('text', 'name'),
 		{ name => 'scattered-sum', @ALL_SIZES, run => \&_scattered },
+		{ name => 'scattered-live', configs => ['large'], run => sub { _scattered(shift, live => 1) } },
 		{ name => 'scattered-cold', configs => ['default'], run => \&_scattered_cold },
 		{ name => 'join-int4', configs => [qw(default large)], run => \&_join_by_number }
 	);
@@ -147,7 +148,7 @@ sub _scattered_width
 
 sub _scattered
 {
-	my ($bench) = @_;
+	my ($bench, %run) = @_;
 	my $query = Bench::Query->new(
 		script => 'scattered-sum',
 		variables => { width => _scattered_width($bench) },
@@ -155,7 +156,7 @@ sub _scattered
 	);
 	load_numbers($bench);
 	$bench->shared_indexes('numbers', 'number');
-	return compare_on_one_table($bench, $query, unit => 'queries', repeats => 50);
+	return compare_on_one_table($bench, $query, %run, unit => 'queries', repeats => 50);
 }
 
 sub _scattered_cold
