@@ -72,7 +72,7 @@ prepare(IndexScanDesc scan, const char *way, Datum limit)
 	{
 		count_rest(scan);
 		scan->xs_snapshot = kept_snapshot;
-		index_rescan(scan, NULL, 0, NULL, 0);
+		index_rescan(scan, NULL, 1, NULL, 0);
 	}
 }
 
