@@ -23,6 +23,7 @@
 typedef struct Shared
 {
 	slock_t mutex;
+	int nids;
 	KiScanCounts counts[FLEXIBLE_ARRAY_MEMBER]; /* by plan_node_id */
 } Shared;
 
@@ -51,12 +52,6 @@ add_own_counts(KiScanCounts *sum, const PlanState *node, slock_t *mutex)
 		SpinLockRelease(mutex);
 }
 
-static Size
-size_of_counts(const KiScanNodes *list)
-{
-	return (bms_prev_member(list->ids, -1) + 1) * sizeof(KiScanCounts);
-}
-
 /* Called before an instrumented query runs.  An error undoes all that it does. */
 KiWorkerCounts
 ki_share_counts(QueryDesc *query)
@@ -65,6 +60,7 @@ ki_share_counts(QueryDesc *query)
 	const KiScanNodes *list;
 	Shared *shared;
 	Size size;
+	int nids;
 
 	if (!KI_HAS_EXPLAIN_NODE_HOOK || !query->plannedstmt->parallelModeNeeded)
 		return result;
@@ -72,9 +68,11 @@ ki_share_counts(QueryDesc *query)
 	if (list->nodes == NIL)
 		return result;
 
-	size = offsetof(Shared, counts) + size_of_counts(list);
+	nids = bms_prev_member(list->ids, -1) + 1;
+	size = offsetof(Shared, counts) + nids * sizeof(KiScanCounts);
 	result.segment = dsm_create(size, 0);
 	shared = memset(dsm_segment_address(result.segment), 0, size);
+	shared->nids = nids;
 	SpinLockInit(&shared->mutex);
 	result.guc_level = NewGUCNestLevel();
 	set_config_option(HANDLE_SETTING,
@@ -98,8 +96,10 @@ report_to_leader(const KiScanNodes *list)
 	{
 		const PlanState *node = lfirst(cell);
 
-		add_own_counts(&shared->counts[node->plan->plan_node_id], node,
-					   &shared->mutex);
+		/* A worker prunes partitions for itself, and might keep more. */
+		if (node->plan->plan_node_id < shared->nids)
+			add_own_counts(&shared->counts[node->plan->plan_node_id], node,
+						   &shared->mutex);
 	}
 	dsm_detach(segment);
 }
@@ -112,13 +112,13 @@ ki_gather_counts(QueryDesc *query, KiWorkerCounts counts)
 	{
 		KiScanNodes *list = ki_list_scan_nodes(query->planstate);
 		const Shared *shared = dsm_segment_address(counts.segment);
+		Size size = shared->nids * sizeof(KiScanCounts);
 
 		/* Workers are started only in a query's first run. */
 		if (list->worker_counts == NULL)
 			list->worker_counts =
-				memcpy(MemoryContextAlloc(query->estate->es_query_cxt,
-										  size_of_counts(list)),
-					   shared->counts, size_of_counts(list));
+				memcpy(MemoryContextAlloc(query->estate->es_query_cxt, size),
+					   shared->counts, size);
 		AtEOXact_GUC(true, counts.guc_level);
 		dsm_detach(counts.segment);
 	}

@@ -19,10 +19,7 @@
 #include "access/xact.h"
 
 #include "base/settings.h"
-#include "scan/upkeep.h"
-#include "scan/upkeep_bitmap.h"
-#include "scan/upkeep_mark.h"
-#include "scan/upkeep_sample.h"
+#include "scan/upkeep_parts.h"
 #include "tree/merge.h"
 
 /* What a scan starts with, so that even the shortest gets something done. */

@@ -11,10 +11,7 @@
 
 #include "access/table.h"
 
-#include "scan/upkeep_bitmap.h"
-#include "scan/upkeep_mark.h"
-#include "scan/upkeep_postponed.h"
-#include "scan/upkeep_sample.h"
+#include "scan/upkeep_parts.h"
 
 /* A batch with fewer rows than this for each heap visit is scattered. */
 #define CLUSTERED_ROWS_PER_VISIT 4

@@ -11,8 +11,7 @@
 #include "base/stop_point.h"
 #include "format/compare.h"
 #include "format/skip.h"
-#include "scan/upkeep_mark.h"
-#include "tidy/candidates.h"
+#include "scan/upkeep_parts.h"
 #include "tree/search.h"
 
 /* How many leaves a batch's entries may have spread over and still be found. */

@@ -18,9 +18,7 @@
 #include "utils/memutils.h"
 
 #include "base/stop_point.h"
-#include "scan/upkeep_mark.h"
-#include "scan/upkeep_postponed.h"
-#include "scan/upkeep_sample.h"
+#include "scan/upkeep_parts.h"
 #include "tree/space.h"
 
 /* The pass is made only if one in so many of the samples is a deleted row. */

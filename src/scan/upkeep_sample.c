@@ -17,8 +17,7 @@
 #include "base/settings.h"
 #include "compat/heap.h"
 #include "heap/own_deletions.h"
-#include "scan/upkeep.h"
-#include "scan/upkeep_sample.h"
+#include "scan/upkeep_parts.h"
 
 /* Samples are about this many items apart.  The interval grows as they miss. */
 #define FIRST_SAMPLE_INTERVAL 6
