@@ -47,16 +47,35 @@ is(sql($db, 'SELECT ' . vacuums_of('slow') . " + count(*) $vacuums"),
 	1, 'after a long VACUUM, the table stays unlocked for much longer');
 sql($db, 'DROP TABLE slow');
 
-# A VACUUM of at least a quarter of a second earns its worker a rest of 24.
-make_slow_table($db, 1000);
-sql($db, 'DELETE FROM slow');
-wait_until($db, "SELECT count(*) = 1 $vacuums");
-my $worker = sql($db, "SELECT pid $vacuums");
+# At this share, a worker rests for seconds after vacuuming this table.
+sql($db, q{
+	CREATE UNLOGGED TABLE large AS SELECT generate_series(1, 500000) AS id;
+	ALTER TABLE large SET (autovacuum_vacuum_cost_delay = 10);
+	CREATE INDEX ON large USING killidx (id) WHERE id < 100;
+	CREATE INDEX ON large (hashint4(id));
+	DELETE FROM large WHERE id % 10 = 0});
+wait_until($db, 'SELECT count(*) = 1 ' . vacuum_of('large'));
+my $worker = sql($db, 'SELECT pid ' . vacuum_of('large'));
 set_setting($node, 'killidx.cleaner_share', 1);
-wait_for_vacuums($db, 'slow', 1);
-sql($db, 'DROP TABLE slow; SELECT pg_sleep(2.5)');
+wait_for_vacuums($db, 'large', 1);
+sql($db, 'DROP TABLE large; SELECT pg_sleep(2)');
 is(sql($db, 'SELECT state ' . workers_where("pid = $worker")), 'idle',
 	'a worker rests after a VACUUM to keep within its share');
+set_setting($node, 'killidx.cleaner_share', 100);
+wait_for_rest($db);
+
+# Each VACUUM of these waits five seconds for the lock that truncation needs.
+set_setting($node, 'killidx.cleaner_share', 10);
+my $reader = session($node);
+make_table($db, $_, 30000) for qw(read_1 read_2 read_3);
+make_table($db, 'other', 2000);
+sql($reader, 'BEGIN; LOCK read_1, read_2, read_3 IN ACCESS SHARE MODE');
+sql($db, 'DELETE FROM read_1; DELETE FROM read_2; DELETE FROM read_3');
+wait_until($db, 'SELECT count(*) = 2 ' . workers_where("wait_event = 'VacuumTruncate'"));
+sql($db, "DELETE FROM other; SET statement_timeout = '20s'");
+is(($db->attempt('DO $$ BEGIN WHILE ' . vacuums_of('other') . ' = 0 LOOP PERFORM pg_sleep(0.05); COMMIT; END LOOP; END $$'))[1],
+	'', 'truncations that wait keep no other table waiting');
+$reader->quit;
 set_setting($node, 'killidx.cleaner_share', 100);
 
 sql($db, 'CREATE DATABASE doomed');

@@ -28,7 +28,7 @@ sub make_wide_table
 		VACUUM ANALYZE $table});
 }
 
-make_wide_table($_, 'fillfactor = 100') for qw(staying purged dented);
+make_wide_table($_, 'fillfactor = 100') for qw(staying purged dented analysed);
 make_wide_table('kept', 'vacuum_truncate = off');
 my $full = pages_of($db, 'purged');
 sql($db, q{
@@ -36,6 +36,8 @@ sql($db, q{
 	ALTER TABLE payloads ALTER body SET STORAGE external;
 	CREATE INDEX ON payloads USING killidx (id);
 	DELETE FROM purged WHERE id > 10000;
+	DELETE FROM analysed WHERE id > 1000;
+	ANALYZE analysed;
 	DELETE FROM kept WHERE id > 100;
 	DELETE FROM dented WHERE id > 18000});
 my $toast = toast_of('payloads');
@@ -60,8 +62,9 @@ is( sql($db, q{
 	'20000|20000', 'the row estimates stay as ANALYZE left them');
 cmp_ok(pages_of($db, 'staying'), '>', 1.4 * $full, 'a queue is not truncated at each visit');
 
-wait_for_vacuums($db, $_, 1) for qw(purged kept dented);
+wait_for_vacuums($db, $_, 1) for qw(purged kept dented analysed);
 cmp_ok(pages_of($db, 'purged'), '<', 0.51 * $full, 'a purged table shrinks');
+like(sql($db, 'EXPLAIN TABLE analysed'), qr/rows=1000 /, 'with the right estimate');
 is(pages_of($db, 'kept'), $full, 'unless vacuum_truncate is off');
 is(pages_of($db, 'dented'), $full, 'or autovacuum would not have come');
 
@@ -71,7 +74,15 @@ wait_for_vacuums($db, $_, 2) for qw(purged dented);
 cmp_ok(pages_of($db, 'dented'), '<', 0.76 * $full, 'until it would');
 cmp_ok(pages_of($db, 'purged'), '>', 0.49 * $full, 'a table is truncated once in autovacuum_naptime');
 
-# The first of these tables has no reason left for autovacuum to come.
+$db->quit;
+$node->restart;
+$db = session($node);
+wait_until($db, "SELECT pg_relation_size('purged') <= 2 * 8192");
+pass('a truncation that is owed outlasts a restart');
+
+sql($db, "INSERT INTO purged SELECT generate_series(101, 20000), ''; DELETE FROM purged WHERE id > 100");
+wait_for_vacuums($db, 'purged', 2);
+cmp_ok(pages_of($db, 'purged'), '>=', $full, 'the next one is put off again');
 set_setting($node, 'autovacuum_naptime', '1s');
 sql($db, 'DELETE FROM purged WHERE id = 100');
 wait_until($db, "SELECT pg_relation_size('purged') <= 2 * 8192");

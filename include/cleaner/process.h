@@ -23,7 +23,6 @@ extern void ki_connect(Oid database, pqsigfunc on_sigterm);
 extern void ki_nap(long milliseconds);
 
 extern void ki_begin_work(void);
-extern int64 ki_work_so_far(void);
 extern void ki_end_work(void);
 extern void ki_rest(void);
 extern uint64 ki_oldest_xid(Relation heap);

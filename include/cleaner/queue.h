@@ -4,7 +4,8 @@
  *	  workers that do the jobs.
  *
  * All of it is hints.  An OID or a block number may outlive what it named, so
- * whoever acts on one must check what is there now.  One lock covers it all.
+ * whoever acts on one must check what is there now.  One lock covers all that
+ * more than one process writes.
  */
 #ifndef KILLIDX_CLEANER_QUEUE_H
 #define KILLIDX_CLEANER_QUEUE_H
@@ -18,6 +19,9 @@
 
 /* A job gathers reports for this long, and is looked at no more often. */
 #define KI_JOB_INTERVAL USECS_PER_SEC
+
+/* A pass or a rest that has lasted this long makes its job a long one. */
+#define KI_LONG_JOB_MS 2000
 
 /* A job's work is kept in three sets. */
 typedef enum KiWorkSet

@@ -87,8 +87,8 @@ ki_counters_attach(void)
 
 	if (counters == NULL && !asked)
 	{
-		asked = true;
 		counters = ki_try_named_memory(MEMORY_NAME, memory_size, initialize);
+		asked = true;
 	}
 	return counters != NULL;
 }

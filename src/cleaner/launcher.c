@@ -28,8 +28,9 @@
 
 #define ROUND_MS 200
 
-/* While a VACUUM runs, we look this often for a command that waits for it. */
-#define WATCH_MS 10
+/* We look this often for a command that waits for a VACUUM, or for a pass. */
+#define VACUUM_WATCH_MS 10
+#define PASS_WATCH_MS 50
 
 /* A worker that has not started by now never will, as when fork() failed. */
 #define START_TIMEOUT_MS 10000
@@ -102,9 +103,10 @@ is_in_the_way(const KiWorker *worker)
 {
 	if (!ki_cleaner || is_locked_for_ddl(worker->database))
 		return true;
-	return worker->is_vacuuming &&
-		   (!ki_vacuum_is_enabled() ||
-			ki_blocks_a_command(worker->pid, worker->database));
+	if (worker->is_vacuuming && !ki_vacuum_is_enabled())
+		return true;
+	return worker->job != NULL &&
+		   ki_blocks_a_command(worker->pid, worker->database);
 }
 
 /* The caller holds the lock exclusively. */
@@ -116,9 +118,31 @@ cancel_launch(KiWorker *worker)
 }
 
 /*
- * Returns how soon to look again, or -1 if there is no worker.  A process cannot
- * exit while we hold the lock, so our signal reaches no other.
+ * Commits wait for our lock, so we judge a copy of the slot without it.  A worker
+ * clears its PID under that lock before it exits, so we signal no other process.
  */
+static void
+watch_worker(KiWorker *worker)
+{
+	KiWorker seen;
+
+	LWLockAcquire(ki_queue->lock, LW_EXCLUSIVE);
+	if (worker->pid == 0 && worker->job != NULL &&
+		TimestampDifferenceExceeds(worker->launched, GetCurrentTimestamp(),
+								   START_TIMEOUT_MS))
+		cancel_launch(worker);
+	seen = *worker;
+	LWLockRelease(ki_queue->lock);
+
+	if (seen.pid == 0 || !is_in_the_way(&seen))
+		return;
+	LWLockAcquire(ki_queue->lock, LW_SHARED);
+	if (worker->pid == seen.pid)
+		(void) kill(seen.pid, SIGINT);
+	LWLockRelease(ki_queue->lock);
+}
+
+/* Returns how soon to look again, or -1 if there is no worker. */
 static long
 watch_workers(void)
 {
@@ -128,17 +152,9 @@ watch_workers(void)
 	{
 		if (!OidIsValid(worker->database))
 			continue;
-		LWLockAcquire(ki_queue->lock, LW_EXCLUSIVE);
-		if (worker->pid != 0 && is_in_the_way(worker))
-			(void) kill(worker->pid, SIGINT);
-		else if (worker->pid == 0 && worker->job != NULL &&
-				 TimestampDifferenceExceeds(worker->launched,
-											GetCurrentTimestamp(),
-											START_TIMEOUT_MS))
-			cancel_launch(worker);
-		if (timeout != WATCH_MS)
-			timeout = worker->is_vacuuming ? WATCH_MS : ROUND_MS;
-		LWLockRelease(ki_queue->lock);
+		watch_worker(worker);
+		if (timeout != VACUUM_WATCH_MS)
+			timeout = worker->is_vacuuming ? VACUUM_WATCH_MS : PASS_WATCH_MS;
 	}
 	return timeout;
 }
@@ -232,6 +248,7 @@ run_round(void)
 static void
 sign_off(int code, Datum argument)
 {
+	LWLockReleaseAll();
 	LWLockAcquire(ki_queue->lock, LW_EXCLUSIVE);
 	ki_queue->launcher = NULL;
 	foreach_worker(worker)

@@ -17,6 +17,7 @@
 #include "postgres.h"
 
 #include "access/relation.h"
+#include "access/xact.h"
 #include "catalog/index.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
@@ -34,10 +35,7 @@
 #include "format/meta.h"
 #include "tidy/whole_leaf.h"
 
-#define TRANSACTION_US 10000
-
-/* A pass that has lasted this long makes its job a long one. */
-#define LONG_PASS_MS 2000
+#define TRANSACTION_MS 10
 
 /* A lock that goes away within a second does not cost us the pass. */
 #define LOCK_TRIES 10
@@ -64,7 +62,6 @@ typedef struct Pass
 	Oid table;
 	KiJob *job; /* NULL for killidx_clean, which waits for locks */
 	KiPassTotals *totals;
-	KiStandbys spares; /* see ki_pass_for_job */
 	TimestampTz began;
 	MemoryContext context;
 	MemoryContext step_context; /* is current, and reset by proceed() */
@@ -110,6 +107,23 @@ open_index(Pass *pass, Target *target)
 }
 
 /*
+ * Replay cancels a query that keeps a pruned page pinned, whatever its snapshot.
+ * So while there is a standby, we leave pruning to readers and to VACUUM.  If it
+ * sends no feedback, removing entries would cancel queries too, so we only mark.
+ */
+static void
+spare_standbys(Pass *pass)
+{
+	KiStandbys standbys = ki_streaming_standbys();
+
+	pass->pruner.prunes = standbys == KI_NO_STANDBY;
+	if (standbys == KI_STANDBY_WITHOUT_FEEDBACK)
+		(void) set_config_option("killidx.reclaim", "off", PGC_USERSET,
+								 PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
+								 false);
+}
+
+/*
  * Returns false if the table is gone or something is locked.  The only
  * user-defined code on our way compares keys, and runs as the table's owner.
  */
@@ -131,10 +145,8 @@ open_relations(Pass *pass)
 
 	caller = MemoryContextSwitchTo(pass->context);
 	pass->caller = ki_become_owner(pass->heap);
-	if (pass->spares == KI_STANDBY_WITHOUT_FEEDBACK)
-		(void) set_config_option("killidx.reclaim", "off", PGC_USERSET,
-								 PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
-								 false);
+	if (pass->job != NULL)
+		spare_standbys(pass);
 	(void) ki_oldest_xid(pass->heap);
 	ki_pruner_open(&pass->pruner, pass->heap);
 	foreach_target(target, pass)
@@ -173,7 +185,7 @@ take_a_break(Pass *pass)
 {
 	close_relations(pass);
 	if (TimestampDifferenceExceeds(pass->began, GetCurrentTimestamp(),
-								   LONG_PASS_MS) &&
+								   KI_LONG_JOB_MS) &&
 		!ki_queue_allow_long_job(ki_my_worker))
 		return;
 	for (int tries = 0; tries < LOCK_TRIES && pass->heap == NULL; tries++)
@@ -198,7 +210,8 @@ proceed(Pass *pass, const Target *target)
 	ki_stop_point("clean-before-step");
 	MemoryContextReset(pass->step_context);
 	if (pass->job != NULL && pass->heap != NULL &&
-		ki_work_so_far() >= TRANSACTION_US)
+		TimestampDifferenceExceeds(GetCurrentStatementStartTimestamp(),
+								   GetCurrentTimestamp(), TRANSACTION_MS))
 		take_a_break(pass);
 	return target != NULL ? target->index != NULL : pass->heap != NULL;
 }
@@ -369,8 +382,7 @@ begin_pass(Pass *pass, bool sweeps)
 		if (pass->job != NULL)
 			target->leaves = ki_queue_taken_blocks(pass->job, target->oid);
 	}
-	ki_pruner_init(&pass->pruner, pass->spares == KI_NO_STANDBY,
-				   GetAccessStrategy(BAS_BULKREAD));
+	ki_pruner_init(&pass->pruner, true, GetAccessStrategy(BAS_BULKREAD));
 	return open_relations(pass);
 }
 
@@ -391,16 +403,12 @@ finish_pass(Pass *pass, bool read_heap)
 /*
  * Does the work that a worker has taken, and returns whether it finished.  The
  * caller has locked the table, in a transaction that we may replace.
- *
- * Replay cancels a query that keeps a pruned page pinned, whatever its snapshot.
- * So while a standby streams, we leave pruning to readers and to VACUUM.  If it
- * sends no feedback, removing entries would cancel queries too, so we only mark.
  */
 bool
 ki_pass_for_job(KiJob *job, uint8 needs)
 {
 	KiPassTotals totals = {0};
-	Pass pass = {job->table, job, &totals, ki_streaming_standbys()};
+	Pass pass = {job->table, job, &totals};
 	List *blocks = ki_queue_taken_blocks(job, job->table);
 	ListCell *cell;
 

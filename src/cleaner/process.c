@@ -8,16 +8,17 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "executor/instrument.h"
 #include "miscadmin.h"
 #include "postmaster/interrupt.h"
 #include "storage/procarray.h"
 #include "utils/guc.h"
+#include "utils/pg_rusage.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
 #include "base/assertions.h"
-#include "base/budget.h"
 #include "cleaner/cleaner.h"
 #include "cleaner/process.h"
 #include "compat/version.h"
@@ -26,13 +27,13 @@
 /* A shorter rest is put off, and added to the next. */
 #define SHORTEST_REST_MS 10
 
-/* More time than this for each buffer was spent waiting for some session. */
-#define SLOWEST_ACCESS_US 10000
+/* Waiting counts as work up to this much for each block read.  The rest is sleep. */
+#define SLOWEST_READ_US 2000
 
 KiWorker *ki_my_worker;
 
 static TimestampTz work_began;
-static int64 accesses_before;
+static int64 effort_before;
 static int64 unrested_work; /* in microseconds */
 
 BackgroundWorker
@@ -105,6 +106,19 @@ ki_nap(long milliseconds)
 	}
 }
 
+/* The most microseconds that this process can have worked so far. */
+static int64
+effort(void)
+{
+	PGRUsage usage;
+
+	pg_rusage_init(&usage);
+	return (usage.ru.ru_utime.tv_sec + usage.ru.ru_stime.tv_sec) *
+			   USECS_PER_SEC +
+		   usage.ru.ru_utime.tv_usec + usage.ru.ru_stime.tv_usec +
+		   pgBufferUsage.shared_blks_read * SLOWEST_READ_US;
+}
+
 /* Starts a transaction with a snapshot, and stays in the caller's context. */
 void
 ki_begin_work(void)
@@ -113,20 +127,10 @@ ki_begin_work(void)
 
 	SetCurrentStatementStartTimestamp();
 	work_began = GetCurrentStatementStartTimestamp();
-	accesses_before = ki_buffer_accesses();
+	effort_before = effort();
 	StartTransactionCommand();
 	PushActiveSnapshot(GetTransactionSnapshot());
 	MemoryContextSwitchTo(caller);
-}
-
-/* The microseconds of work since ki_begin_work. */
-int64
-ki_work_so_far(void)
-{
-	int64 elapsed = Max(GetCurrentTimestamp() - work_began, 0);
-
-	return Min(elapsed, (ki_buffer_accesses() - accesses_before + 1) *
-							SLOWEST_ACCESS_US);
 }
 
 /* Commits.  VACUUM may have replaced our transaction and its snapshot. */
@@ -140,7 +144,8 @@ ki_end_work(void)
 		PopActiveSnapshot();
 	CommitTransactionCommand();
 	MemoryContextSwitchTo(caller);
-	unrested_work += ki_work_so_far();
+	unrested_work += Min(Max(GetCurrentTimestamp() - work_began, 0),
+						 effort() - effort_before);
 }
 
 static long
@@ -155,7 +160,10 @@ milliseconds_owed(void)
 				   ki_cleaner_share / 1000);
 }
 
-/* Rests for the work done so far.  A new share takes effect at once. */
+/*
+ * Rests for the work done so far.  A new share takes effect at once.  The last
+ * worker that is free for short jobs cuts a long rest short.
+ */
 void
 ki_rest(void)
 {
@@ -166,7 +174,10 @@ ki_rest(void)
 	left = milliseconds_owed();
 	if (left > 0 && left < SHORTEST_REST_MS)
 		return;
-	while (left > 0)
+	while (left > 0 &&
+		   (!TimestampDifferenceExceeds(began, GetCurrentTimestamp(),
+										KI_LONG_JOB_MS) ||
+			ki_queue_allow_long_job(ki_my_worker)))
 	{
 		ki_nap(Min(left, 1000));
 		left = milliseconds_owed() -

@@ -22,6 +22,7 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "postmaster/autovacuum.h"
+#include "storage/freespace.h"
 #include "storage/lmgr.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
@@ -52,26 +53,22 @@
 #define REST_FACTOR 40
 #define REST_CREDIT USECS_PER_MINUTE
 
+/* A run that has waited for a cursor all day must not end them for good. */
+#define LONGEST_CHARGE (10 * USECS_PER_MINUTE)
+
 /* What we know of a table when we decide. */
 typedef struct Review
 {
 	KiJob *job;
 	Relation heap;
 	TimestampTz now;
-	const AutoVacOpts *options;		  /* or NULL */
-	const PgStat_StatTabEntry *stats; /* or NULL */
-	bool is_quiet;					  /* no row has died for some seconds */
+	const AutoVacOpts *options; /* or NULL */
+	bool is_quiet;				/* no row has died for some seconds */
 	bool truncates;
+	bool
+		met_obstacle; /* a lock, or no room for a long job; so look again soon */
 	KiEstimates estimates;
 } Review;
-
-typedef enum Verdict
-{
-	NOT_ALLOWED,
-	NOT_DUE,
-	PUT_OFF,
-	DUE
-} Verdict;
 
 bool
 ki_vacuum_is_enabled(void)
@@ -110,6 +107,7 @@ read_options(Review *review, Relation heap)
 	if (heap->rd_rel->relkind != RELKIND_TOASTVALUE)
 		return true;
 	parent = try_open(review->job->parent);
+	review->met_obstacle = parent == NULL;
 	if (parent == NULL)
 		return false;
 	allowed = read_options(review, parent);
@@ -122,12 +120,16 @@ read_options(Review *review, Relation heap)
  * that have died since may not be in the statistics yet.
  */
 static void
-allow_for_other_vacuums(KiDeadRows *dead, const PgStat_StatTabEntry *stats)
+allow_for_other_vacuums(KiJob *job)
 {
-	int64 left = KI_STATS_DEAD_ROWS(stats);
+	const PgStat_StatTabEntry *stats = pgstat_fetch_stat_tabentry(job->table);
+	KiDeadRows *dead = &job->dead;
+	int64 left;
 
-	if (KI_STATS_LAST_VACUUM(stats) <= dead->as_of)
+	if (stats == NULL || KI_STATS_LAST_VACUUM(stats) <= dead->as_of)
 		return;
+	job->untruncated = 0;
+	left = KI_STATS_DEAD_ROWS(stats);
 	if (KI_STATS_LAST_VACUUM(stats) > dead->last_death)
 	{
 		dead->recent = Min(dead->recent, left);
@@ -153,12 +155,13 @@ age_dead_rows(KiDeadRows *dead, uint64 horizon)
 
 /*
  * The pages that VACUUM would read, or more than "limit" as soon as that is
- * known.  Returns -1 if the table must be left to autovacuum: any other VACUUM
- * works on GIN's pending list until it is empty, which inserts can prevent.
+ * known.  Returns -1 if an index is locked, or if the table must be left to
+ * autovacuum: any other VACUUM works on GIN's pending list until it is empty, which inserts can prevent.
  */
 static int64
-pages_to_read(Relation heap, int64 limit)
+pages_to_read(Review *review, int64 limit)
 {
+	Relation heap = review->heap;
 	BlockNumber all_visible = 0;
 	int64 pages = 0;
 	ListCell *cell;
@@ -168,6 +171,7 @@ pages_to_read(Relation heap, int64 limit)
 		Relation index = try_open(lfirst_oid(cell));
 		bool unfit;
 
+		review->met_obstacle |= index == NULL;
 		if (index == NULL)
 			return -1;
 		pages += RelationGetNumberOfBlocks(index);
@@ -205,21 +209,16 @@ next_truncation(const KiJob *job)
 	return job->truncated + autovacuum_naptime * USECS_PER_SEC;
 }
 
-/*
- * True if autovacuum would have come by now, had we not taken away its reason.
- * In the course of a purge, the statistics know best how many rows remain.
- */
+/* True if autovacuum would have come by now, had we not taken away its reason. */
 static bool
 truncation_is_due(const Review *review)
 {
 	const KiJob *job = review->job;
-	double rows = review->heap->rd_rel->reltuples;
 
-	if (review->stats != NULL && job->untruncated > 0)
-		rows = Min(rows, KI_STATS_LIVE_ROWS(review->stats));
 	return review->now >= next_truncation(job) &&
 		   job->untruncated + job->dead.removable >
-			   ki_autovacuum_threshold(review->options, rows) &&
+			   ki_autovacuum_threshold(review->options,
+									   review->heap->rd_rel->reltuples) &&
 		   (review->is_quiet ||
 			RelationGetNumberOfBlocks(review->heap) >= SMALL_TABLE_PAGES);
 }
@@ -290,7 +289,7 @@ set_vacuuming(bool is_vacuuming)
 }
 
 /*
- * ANALYZE keeps the estimates, as it does between autovacuum's visits.  It never
+ * ANALYZE keeps the row estimates, as it does between autovacuum's visits.  It never
  * comes to a TOAST table, which keeps those of the runs that replace such a visit.
  */
 static void
@@ -346,8 +345,10 @@ run_vacuum(const Review *review)
 	PG_FINALLY();
 	{
 		if (!review->truncates)
-			job->rested = Max(job->rested, review->now - REST_CREDIT) +
-						  REST_FACTOR * ki_work_so_far();
+			job->rested =
+				Max(job->rested, review->now - REST_CREDIT) +
+				REST_FACTOR *
+					Min(GetCurrentTimestamp() - review->now, LONGEST_CHARGE);
 	}
 	PG_END_TRY();
 	UnlockRelationIdForSession(&lock, ShareUpdateExclusiveLock);
@@ -356,13 +357,13 @@ run_vacuum(const Review *review)
 
 /* When the table needs another look if no more rows die, or zero. */
 static TimestampTz
-next_review(const Review *review, bool was_put_off)
+next_review(const Review *review)
 {
 	const KiJob *job = review->job;
 	const KiDeadRows *dead = &job->dead;
 	bool has_rows = dead->recent + dead->aging + dead->removable >= QUIET_ROWS;
 
-	if (was_put_off ||
+	if (review->met_obstacle ||
 		(!review->is_quiet && (has_rows || job->untruncated > 0)) ||
 		(has_rows &&
 		 (dead->recent + dead->aging > 0 || review->now < job->rested)))
@@ -372,42 +373,35 @@ next_review(const Review *review, bool was_put_off)
 	return 0;
 }
 
-/* Brings the job's counts up to date, and decides. */
-static Verdict
-judge(Review *review)
+/* Decides, and takes VACUUM's lock if the answer is yes. */
+static bool
+should_vacuum(Review *review)
 {
 	KiJob *job = review->job;
 	int64 paid;
 	int64 pages;
 
-	if (!ki_vacuum_is_enabled() || !AutoVacuumingActive() ||
-		!read_options(review, review->heap))
-		return NOT_ALLOWED;
-	review->is_quiet = TimestampDifferenceExceeds(job->dead.last_death,
-												  review->now, QUIET_MS);
-	review->stats = pgstat_fetch_stat_tabentry(job->table);
-	if (review->stats != NULL)
-		allow_for_other_vacuums(&job->dead, review->stats);
-	job->dead.as_of = review->now;
-	age_dead_rows(&job->dead, ki_oldest_xid(review->heap));
+	/* Truncation can wait for its lock for seconds. */
+	if (truncation_is_due(review))
+	{
+		review->truncates = ki_queue_allow_long_job(ki_my_worker);
+		review->met_obstacle = !review->truncates;
+	}
 
 	/* Our earlier runs have kept autovacuum away, so this one need not pay. */
-	review->truncates = truncation_is_due(review);
 	paid = review->truncates && job->untruncated > 0 ? PG_INT64_MAX :
 													   pages_paid_for(review);
 	if (paid == 0)
-		return NOT_DUE;
-	pages = pages_to_read(review->heap, paid);
-	if (pages < 0)
-		return NOT_ALLOWED;
-	if (pages > paid)
-		return NOT_DUE;
-	if (pages > LONG_VACUUM_PAGES && !ki_queue_allow_long_job(ki_my_worker))
-		return PUT_OFF;
-	if (!ConditionalLockRelationOid(job->table, ShareUpdateExclusiveLock))
-		return PUT_OFF;
-	review->estimates = ki_save_estimates(review->heap);
-	return DUE;
+		return false;
+	pages = pages_to_read(review, paid);
+	if (pages < 0 || pages > paid)
+		return false;
+	if ((pages <= LONG_VACUUM_PAGES ||
+		 ki_queue_allow_long_job(ki_my_worker)) &&
+		ConditionalLockRelationOid(job->table, ShareUpdateExclusiveLock))
+		return true;
+	review->met_obstacle = true;
+	return false;
 }
 
 /*
@@ -418,19 +412,53 @@ TimestampTz
 ki_vacuum_if_due(KiJob *job, const char *name)
 {
 	Review review = {job, try_open(job->table), GetCurrentTimestamp()};
-	Verdict verdict = PUT_OFF;
+	bool is_due;
 
-	if (review.heap != NULL)
+	if (review.heap == NULL)
+		return review.now + KI_JOB_INTERVAL;
+	if (!ki_vacuum_is_enabled() || !AutoVacuumingActive() ||
+		!read_options(&review, review.heap))
 	{
-		verdict = judge(&review);
 		relation_close(review.heap, NoLock);
+		return review.met_obstacle ? review.now + KI_JOB_INTERVAL : 0;
 	}
-	if (verdict == DUE)
+	review.is_quiet =
+		TimestampDifferenceExceeds(job->dead.last_death, review.now, QUIET_MS);
+	allow_for_other_vacuums(job);
+	job->dead.as_of = review.now;
+	age_dead_rows(&job->dead, ki_oldest_xid(review.heap));
+
+	is_due = should_vacuum(&review);
+	review.estimates = ki_save_estimates(review.heap);
+	relation_close(review.heap, NoLock);
+	if (is_due)
 	{
 		pgstat_report_activity(STATE_RUNNING,
 							   psprintf("killidx: VACUUM %s", name));
 		run_vacuum(&review);
 	}
-	return verdict == NOT_ALLOWED ? 0 :
-									next_review(&review, verdict == PUT_OFF);
+	return next_review(&review);
+}
+
+static bool
+is_empty(Relation heap, BlockNumber block)
+{
+	return GetRecordedFreeSpace(heap, block) > BLCKSZ - BLCKSZ / 16;
+}
+
+/*
+ * A truncation that we owed is lost with shared memory, and autovacuum has no
+ * reason to come.  So a recount takes one to be owed if the last quarter of the
+ * table seems empty.
+ */
+void
+ki_recall_truncation(KiJob *job, Relation heap)
+{
+	BlockNumber pages = RelationGetNumberOfBlocks(heap);
+
+	if (pages < SMALL_TABLE_PAGES || !is_empty(heap, pages - 1) ||
+		!is_empty(heap, pages - pages / 4))
+		return;
+	job->untruncated = PG_INT32_MAX;
+	job->dead.as_of = GetCurrentTimestamp();
 }

@@ -89,6 +89,8 @@ clean_table(KiJob *job, TimestampTz *due)
 	}
 	table_name = ki_qualified_name(heap);
 	needs = ki_queue_take_work(job, ki_oldest_xid(heap));
+	if (needs & KI_NEEDS_RECOUNT)
+		ki_recall_truncation(job, heap);
 	relation_close(heap, NoLock);
 
 	if (needs != 0)
@@ -222,7 +224,7 @@ report_error(void)
 	}
 }
 
-/* The server releases session locks at exit only if a transaction is open. */
+/* At exit, only the abort of an open transaction would release session locks. */
 static void
 release_locks(int code, Datum argument)
 {

@@ -11,6 +11,7 @@
 #include "postmaster/autovacuum.h"
 #include "replication/walsender.h"
 #include "replication/walsender_private.h"
+#include "storage/bufmgr.h"
 #include "storage/proc.h"
 #include "storage/procarray.h"
 #include "utils/array.h"
@@ -41,7 +42,8 @@ ki_save_estimates(Relation heap)
 
 /*
  * Puts the estimates back, allowing for the rows that have come and gone since.
- * The caller has held VACUUM's lock throughout, so there was no ANALYZE.
+ * The caller has held VACUUM's lock throughout, so there was no ANALYZE.  The
+ * planner goes by rows per page, so a truncation must show in the pages.
  */
 void
 ki_restore_estimates(Relation heap, KiEstimates saved)
@@ -49,10 +51,11 @@ ki_restore_estimates(Relation heap, KiEstimates saved)
 	PgStat_EntryRef *entry;
 	PgStat_StatTabEntry *stats;
 
-	vac_update_relstats(heap, saved.pages, saved.rows,
-						visible_pages(heap->rd_rel), heap->rd_rel->relhasindex,
-						InvalidTransactionId, InvalidMultiXactId, NULL, NULL,
-						true);
+	vac_update_relstats(heap,
+						Min(saved.pages, RelationGetNumberOfBlocks(heap)),
+						saved.rows, visible_pages(heap->rd_rel),
+						heap->rd_rel->relhasindex, InvalidTransactionId,
+						InvalidMultiXactId, NULL, NULL, true);
 
 	entry = pgstat_get_entry_ref_locked(PGSTAT_KIND_RELATION, MyDatabaseId,
 										RelationGetRelid(heap), false);
@@ -86,11 +89,12 @@ ki_autovacuum_threshold(const AutoVacOpts *options, double rows)
 /*
  * Backups report no replay, and subscribers are connected to a database.
  * Feedback shows as the xmin of the sender, or of a slot that we take to be its.
+ * Such a slot also stands for a standby that is about to reconnect.
  */
 KiStandbys
 ki_streaming_standbys(void)
 {
-	KiStandbys result = KI_NO_STANDBY;
+	bool any = false;
 	TransactionId slot_xmin;
 
 	ProcArrayGetReplicationSlotXmin(&slot_xmin, NULL);
@@ -109,9 +113,10 @@ ki_streaming_standbys(void)
 		if (!TransactionIdIsValid(process->xmin) &&
 			!TransactionIdIsValid(slot_xmin))
 			return KI_STANDBY_WITHOUT_FEEDBACK;
-		result = KI_STANDBY_WITH_FEEDBACK;
+		any = true;
 	}
-	return result;
+	return any || TransactionIdIsValid(slot_xmin) ? KI_STANDBY_WITH_FEEDBACK :
+													KI_NO_STANDBY;
 }
 
 static bool
@@ -130,9 +135,10 @@ is_blocked_by(int waiter, int holder)
 }
 
 /*
- * True if a command waits for the VACUUM that this process runs.  Weaker locks
- * wait only for a truncation, which gives way by itself.  Asking the lock manager
- * stops it for all, so we first look, with no lock, for a likely waiter.
+ * True if a command waits for a table or an index that this worker has locked.
+ * Weaker locks wait only for a truncation, which gives way by itself.  Asking the
+ * lock manager stops it for all, so we first look, with no lock, for a waiter that
+ * no lock stronger than VACUUM's explains.
  */
 bool
 ki_blocks_a_command(int pid, Oid database)
@@ -145,6 +151,7 @@ ki_blocks_a_command(int pid, Oid database)
 		if (lock != NULL && process->databaseId == database &&
 			lock->tag.locktag_type == LOCKTAG_RELATION &&
 			process->waitLockMode >= ShareUpdateExclusiveLock &&
+			lock->grantMask < LOCKBIT_ON(ShareLock) &&
 			is_blocked_by(process->pid, pid))
 			return true;
 	}

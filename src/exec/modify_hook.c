@@ -111,6 +111,7 @@ remember_row(Tap *tap, TupleTableSlot *slot)
 		status != NULL ? KI_STATS_COUNT(status, tuples_hot_updated) : 0;
 }
 
+/* A PlanState has no room for a pointer to its tap, so we search. */
 static Tap *
 tap_on(const PlanState *plan)
 {

@@ -274,6 +274,7 @@ ki_pruner_visit(KiPruner *pruner, BlockNumber block, List **rows)
 	bool pruned;
 
 	AssertNoPageLocked();
+	CHECK_FOR_INTERRUPTS();
 	if (block < pruner->ntracked)
 		ki_set_bit(pruner->visited, block);
 	if (block >= pruner->nblocks ||

@@ -14,7 +14,10 @@
 #include "postgres.h"
 
 #include "access/table.h"
+#include "access/transam.h"
+#include "access/xact.h"
 #include "miscadmin.h"
+#include "postmaster/autovacuum.h"
 #include "utils/memutils.h"
 
 #include "base/settings.h"
@@ -23,9 +26,18 @@
 #include "tree/link.h"
 #include "vacuum/retire.h"
 
+/* If one index has had the whole table counted, the next takes its word. */
 static bool
 has_enough_deleted_rows(KiPruner *pruner, BlockNumber index_pages)
 {
+	static Oid counted_table;
+	static TimestampTz counted_in;
+	static int64 count;
+
+	if (counted_table == RelationGetRelid(pruner->heap) &&
+		counted_in == GetCurrentStatementStartTimestamp())
+		return ki_sweep_pays(count, index_pages);
+
 	ki_pruner_track_visits(pruner);
 	for (BlockNumber block = 0; block < pruner->nblocks; block++)
 	{
@@ -34,7 +46,18 @@ has_enough_deleted_rows(KiPruner *pruner, BlockNumber index_pages)
 		if (ki_sweep_pays(pruner->ndeleted, index_pages))
 			return true;
 	}
+	counted_table = RelationGetRelid(pruner->heap);
+	counted_in = GetCurrentStatementStartTimestamp();
+	count = pruner->ndeleted;
 	return false;
+}
+
+/* A VACUUM against wraparound must not be held up. */
+static bool
+is_near_wraparound(Relation heap)
+{
+	return (int32) (ReadNextTransactionId() - heap->rd_rel->relfrozenxid) >
+		   autovacuum_freeze_max_age;
 }
 
 /* Retires what it can below a locked internal page, which it releases first. */
@@ -103,7 +126,8 @@ ki_retire_deleted_rows(const IndexVacuumInfo *info)
 
 	ki_pruner_init(&pruner, false, info->strategy);
 	ki_pruner_open(&pruner, heap);
-	if (has_enough_deleted_rows(&pruner,
+	if (!is_near_wraparound(heap) &&
+		has_enough_deleted_rows(&pruner,
 								RelationGetNumberOfBlocks(info->index)))
 		retire_in_index(info->index, &pruner);
 	ki_pruner_close(&pruner);
