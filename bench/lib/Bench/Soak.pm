@@ -104,7 +104,7 @@ sub _statements
 {
 	my ($db) = @_;
 	my @rows = $db->rows(<<~'SQL');
-		SELECT substring(query FROM '^\w+ /\* (\S+ \w+) \*/') AS name, sum(calls),
+		SELECT substring(query FROM '^\w+ /\* (\S+ \w+ \w+) \*/') AS name, sum(calls),
 			sum(shared_blks_hit + shared_blks_read), sum(total_exec_time)
 		FROM pg_stat_statements GROUP BY name
 		SQL
