@@ -66,3 +66,12 @@ FROM pg_temp.run('SELECT * FROM k WHERE (s, a, b) > (1, 1, 29900)', 'Bitmap Inde
 
 -- Nobody else can make the array that carries a row.
 SELECT pg_temp.outcome('SELECT killidx_row_bound(NULL)') <> 'ok' AS refused;
+
+-- If the function is revoked, the first column's bound still serves.
+BEGIN;
+CREATE ROLE regress_keyset;
+GRANT SELECT ON k TO regress_keyset;
+REVOKE EXECUTE ON FUNCTION killidx_row_bound FROM PUBLIC;
+SET LOCAL ROLE regress_keyset;
+SELECT rows FROM pg_temp.run('SELECT * FROM k WHERE (s, a, b) > (1, 1, 29900)');
+ROLLBACK;

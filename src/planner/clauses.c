@@ -59,8 +59,20 @@ inclusive_operator(Oid inequality, Oid family)
 								   BTGreaterEqualStrategyNumber);
 }
 
+/* The executor checks the right to a function, even one that we put in the plan. */
+static bool
+anyone_may_execute(Oid function)
+{
+	NameData role = {"public"};
+
+	return DatumGetBool(DirectFunctionCall3(has_function_privilege_name_id,
+											NameGetDatum(&role),
+											ObjectIdGetDatum(function),
+											CStringGetTextDatum("execute")));
+}
+
 /*
- * Our function for carrying rows, or InvalidOid until the extension is updated.
+ * Our function for carrying rows, or InvalidOid if it is missing or was revoked.
  * Only a superuser can make a function in C, so no other role's can pass for it.
  */
 static Oid
@@ -80,7 +92,8 @@ row_bound_function(Relation index)
 	if (((Form_pg_proc) GETSTRUCT(tuple))->prolang == ClanguageId)
 		function = ((Form_pg_proc) GETSTRUCT(tuple))->oid;
 	ReleaseSysCache(tuple);
-	return function;
+	return OidIsValid(function) && anyone_may_execute(function) ? function :
+																  InvalidOid;
 }
 
 /* The arguments of killidx_row_bound() for a clause. */

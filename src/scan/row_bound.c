@@ -12,8 +12,9 @@
  * and in the gap before them we put the scan keys that 18 would have made.  The
  * scan uses those, and so omits only rows that the filter would reject.
  *
- * No other array has such a gap.  SQL cannot call the function, so its result
- * is never stored, and lasts exactly as long as the arguments it points to.
+ * Other arrays can have a gap too, so ours also holds a random number that only
+ * this backend knows.  SQL cannot call the function, so its result is never
+ * stored, and lasts exactly as long as the arguments that it points to.
  */
 #include "postgres.h"
 
@@ -26,11 +27,22 @@
 /* Where the one element would begin, after the header and the null bitmap. */
 #define GAP_START ARR_OVERHEAD_WITHNULLS(1, 1)
 
+typedef struct Gap
+{
+	uint64 secret;
+	ScanKey row;
+} Gap;
+
+#define GAP_END (GAP_START + MAXALIGN(sizeof(Gap)))
+
+/* Zero until this backend makes its first array, which from 18 on is never. */
+static uint64 secret = 0;
+
 PG_FUNCTION_INFO_V1(killidx_row_bound);
 
-/* The array of the one value in "key", with "gap" bytes to spare before it. */
+/* The array of the one value in "key", with a gap before it. */
 static ArrayType *
-make_array_with_gap(ScanKey key, Size gap)
+make_array_with_gap(ScanKey key)
 {
 	bool isnull = (key->sk_flags & SK_ISNULL) != 0;
 	int one = 1;
@@ -46,10 +58,10 @@ make_array_with_gap(ScanKey key, Size gap)
 							   key->sk_subtype, length, by_value, alignment);
 	element_size = ARR_SIZE(plain) - ARR_DATA_OFFSET(plain);
 
-	array = palloc0(GAP_START + gap + element_size);
+	array = palloc0(GAP_END + element_size);
 	memcpy(array, plain, ARR_OVERHEAD_NONULLS(1));
-	SET_VARSIZE(array, GAP_START + gap + element_size);
-	array->dataoffset = (int32) (GAP_START + gap);
+	SET_VARSIZE(array, GAP_END + element_size);
+	array->dataoffset = GAP_END;
 	*ARR_NULLBITMAP(array) = !isnull;
 	memcpy(ARR_DATA_PTR(array), ARR_DATA_PTR(plain), element_size);
 	return array;
@@ -88,8 +100,10 @@ killidx_row_bound(PG_FUNCTION_ARGS)
 	keys[0].sk_attno = keys[1].sk_attno;
 	keys[0].sk_argument = PointerGetDatum(&keys[1]);
 
-	array = make_array_with_gap(&keys[1], MAXALIGN(sizeof(ScanKey)));
-	*(ScanKey *) ((char *) array + GAP_START) = keys;
+	if (secret == 0 && !pg_strong_random(&secret, sizeof(secret)))
+		elog(ERROR, "could not generate a random number");
+	array = make_array_with_gap(&keys[1]);
+	*(Gap *) ((char *) array + GAP_START) = (Gap){secret, keys};
 	PG_RETURN_ARRAYTYPE_P(array);
 }
 
@@ -98,10 +112,13 @@ ScanKey
 ki_carried_row(ScanKey key)
 {
 	ArrayType *array = (ArrayType *) DatumGetPointer(key->sk_argument);
+	Gap gap;
 
-	if (!(key->sk_flags & SK_SEARCHARRAY) || VARATT_IS_EXTENDED(array) ||
-		array->dataoffset == 0 || ARR_NDIM(array) != 1 ||
-		ARR_DIMS(array)[0] != 1 || array->dataoffset == GAP_START)
+	if (secret == 0 || !(key->sk_flags & SK_SEARCHARRAY) ||
+		VARATT_IS_EXTENDED(array) || array->dataoffset != GAP_END)
 		return key;
-	return *(ScanKey *) ((char *) array + GAP_START);
+
+	/* An array from a table may be less strictly aligned than ours. */
+	memcpy(&gap, (char *) array + GAP_START, sizeof(Gap));
+	return gap.secret == secret ? gap.row : key;
 }
