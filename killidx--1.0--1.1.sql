@@ -758,6 +758,15 @@ DECLARE
             SELECT other.oprnamespace FROM pg_operator other JOIN pg_operator own USING (oprname)
             WHERE other.oid >= 16384 AND own.oid < 16384) overload (schema));
 BEGIN
+    -- Reading a constant of a user's type can run a domain's CHECK as the reader.
+    IF EXISTS (SELECT FROM pg_class c JOIN pg_depend ON classid = c.tableoid AND objid = c.oid
+               WHERE c.oid = index AND pg_get_userbyid(relowner) <> current_user
+                 AND refclassid = 'pg_type'::regclass AND refobjid >= 16384) THEN
+        RAISE insufficient_privilege USING
+            MESSAGE = format('only its owner can safely switch index %s', index),
+            HINT = 'Run ALTER EXTENSION killidx UPDATE first, or switch it as the owner.';
+    END IF;
+
     SELECT regexp_replace(p.definition, head, ''), p.predicate INTO columns, predicate
     FROM unnest(ARRAY['pg_catalog', 'pg_catalog, ' || overloaded]) path,
          @extschema@.killidx_internal_print(index, path || ', pg_temp') p
@@ -1108,7 +1117,7 @@ LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp SET jit = o
 SET lock_timeout = '1ms' AS $$
 BEGIN
     RETURN @extschema@.killidx_internal_commands(index, 'killidx'::text, false);
-EXCEPTION WHEN lock_not_available THEN
+EXCEPTION WHEN lock_not_available OR insufficient_privilege THEN
     RETURN NULL;
 END
 $$;

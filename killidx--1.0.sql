@@ -488,6 +488,15 @@ BEGIN
             MESSAGE = format('cannot switch system index %s', index);
     END IF;
 
+    -- Reading a constant of a user's type can run a domain's CHECK as the reader.
+    IF EXISTS (SELECT FROM pg_class c JOIN pg_depend ON classid = c.tableoid AND objid = c.oid
+               WHERE c.oid = index AND pg_get_userbyid(relowner) <> current_user
+                 AND refclassid = 'pg_type'::regclass AND refobjid >= 16384) THEN
+        RAISE insufficient_privilege USING
+            MESSAGE = format('only its owner can safely switch index %s', index),
+            HINT = 'Run ALTER EXTENSION killidx UPDATE first, or switch it as the owner.';
+    END IF;
+
     obstacle := @extschema@.killidx_internal_obstacle(index);
     IF method = 'killidx' THEN
         -- A btree that must stay gets a killidx beside it.

@@ -192,7 +192,9 @@ SELECT (killidx_switch_commands('t_row', 'killidx'))[1] AS build \gset
 BEGIN;
 :build;
 ROLLBACK;
+\set VERBOSITY sqlstate
 SELECT format('DO $$ BEGIN %s; END $$', :'build') \gexec
+\set VERBOSITY default
 CALL killidx_internal_copy('t', 'copy', 'killidx', true, true);
 CALL killidx_internal_copy('t_row', NULL, 'killidx', true, true);
 :save

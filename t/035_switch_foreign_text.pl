@@ -56,6 +56,20 @@ for my $case ([ '1.0', '' ], map { ([ $_, '' ], [ $_, ', true' ]) } qw(1.1 1.2))
 		"version $version" . ($form && ', blocking') . ': a name is not taken for options');
 }
 
+# The released versions print definitions, and so refuse those that could run code.
+for my $version (qw(1.0 1.1))
+{
+	my $db = database_with("typed$version" =~ s/\W//r, $version, q{
+		CREATE DOMAIN checked AS int CHECK (VALUE > 0);
+		CREATE TABLE t (a int, c checked[]);
+		CREATE INDEX i ON t (a) WHERE c <> '{1}'});
+	my $switch = q{SELECT unnest(killidx_switch_commands('app.i', 'killidx')) \gexec};
+
+	like(($db->attempt($switch))[1], qr/only its owner can safely switch index app.i/,
+		"version $version refuses another role's constant of a user's type");
+	is(sql($db, "SET ROLE app; $switch\n$COUNT_KILLIDX"), 1, 'but lets its owner switch it');
+}
+
 # Reading a constant of "checked[]" runs the domain's CHECK as the reader, and
 # folding spy(0) runs it as whoever plans the expression.
 my $ODD = qq{"\nSELECT 1 / 0;\r\n\\! exit :name \\gset '' -- """};

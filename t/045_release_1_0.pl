@@ -13,12 +13,14 @@ my $primary = start_release('1.0', $release);
 
 # The objects of 1.0 are made by the script that is installed now.  That has
 # gained casts, so that no other role's function can take the place of ours, and
-# no longer takes a column's name for an index's options.
+# no longer takes a column's name for an index's options or prints another
+# role's constants of a user's type.
 sub script_in
 {
 	my ($folder) = @_;
 	my $script = slurp_file("$folder/killidx--1.0.sql");
 
+	$script =~ s/-- Reading a constant of a user's type.*?END IF;//s;
 	return [ split ' ', $script =~ s/::regclass//gr =~ s/\[\^\(\)"\]/[^()]/r ];
 }
 
