@@ -1,7 +1,7 @@
 /*
  * copy_index.c
  *	  Copies an index to another method, and compares two definitions, for the
- *	  switch in extension/switch.sql.
+ *	  switch in extension/switch_*.sql.
  *
  * A definition is the work of the table's owner, and a superuser may be the
  * one who switches it.  So it is never printed and parsed again.  Settings
