@@ -39,10 +39,15 @@ sub release_file
 }
 
 # Returns a folder with the release's source and its library.  The C files that
-# lie beside the archive are linked in too.
+# lie beside the archive are linked in too.  On a server that is too new for the
+# release, this skips the whole test.
 sub build_release
 {
 	my ($version, @variables) = @_;
+	my ($major) = (run_command([qw(pg_config --version)]))[0] =~ /(\d+)/;
+
+	plan skip_all => "release $version does not compile for PostgreSQL $major" if $major > 18;
+
 	my $folder = abs_path(PostgreSQL::Test::Utils::tempdir);
 
 	system_or_bail('tar', '-xzf', release_file($version, 'source.tar.gz'), '-C', $folder);
