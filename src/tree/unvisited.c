@@ -13,7 +13,8 @@
  * are locked, and the metapage is locked last.
  *
  * A pass holds a heavyweight lock on block 0.  Whoever gets that in share mode
- * knows that there is none, and need not look at the metapage.
+ * knows that there is none, and need not look at the metapage.  A pass also locks
+ * block 1, which those of earlier releases do not, to show that it reads the list.
  */
 #include "postgres.h"
 
@@ -79,6 +80,7 @@ ki_begin_pass(const KiIndex *index)
 
 	AssertNoPageLocked();
 	LockPage(index->rel, KI_META_BLOCK, ExclusiveLock);
+	LockPage(index->rel, KI_ROOT_BLOCK, ExclusiveLock);
 	meta = ReadBuffer(index->rel, KI_META_BLOCK);
 	reset_state(meta, KI_ROOT_BLOCK);
 	return meta;
@@ -125,6 +127,7 @@ ki_end_pass(const KiIndex *index, Buffer meta)
 {
 	reset_state(meta, 0);
 	ReleaseBuffer(meta);
+	UnlockPage(index->rel, KI_ROOT_BLOCK, ExclusiveLock);
 	UnlockPage(index->rel, KI_META_BLOCK, ExclusiveLock);
 }
 
@@ -165,5 +168,12 @@ ki_note_move(const KiIndex *index, BlockNumber from, BlockNumber to)
 			*state = (Unvisited){KI_ROOT_BLOCK};
 	}
 	UnlockReleaseBuffer(meta);
+
+	/* A pass that was cancelled has left its state behind, but not its lock. */
+	if (listening && ki_try_lock_page(index->rel, KI_ROOT_BLOCK, ShareLock))
+	{
+		UnlockPage(index->rel, KI_ROOT_BLOCK, ShareLock);
+		return false;
+	}
 	return listening;
 }

@@ -162,6 +162,12 @@ vacuum_blocks(Pass *pass, BlockNumber first, BlockNumber end)
 		ki_vacuum_delay_point();
 		vacuum_block(pass, ki_block_run_next(&run));
 		revisit_blocks(pass);
+		if (ki_first_unvisited(pass->meta) <= block)
+		{
+			/* The pass has to start again, and so do its counts. */
+			pass->stats->num_index_tuples = pass->stats->pages_free = 0;
+			break;
+		}
 		if (pass->info->report_progress)
 			pgstat_progress_update_param(PROGRESS_SCAN_BLOCKS_DONE, block);
 	}

@@ -25,11 +25,14 @@ line_pointers_are_sound(Page page)
 
 	for (ItemId id = PageGetItemId(page, KI_HIGH_KEY); id < end; id++)
 	{
-		if (id->lp_len == 0 || id->lp_off < upper ||
-			id->lp_off % MAXIMUM_ALIGNOF != 0 ||
-			id->lp_off + id->lp_len > KI_TAIL_OFFSET)
+		const unsigned start = id->lp_off;
+		const unsigned length = id->lp_len;
+
+		/* A length of zero wraps around, and so fails too. */
+		if (start < upper || start % MAXIMUM_ALIGNOF != 0 ||
+			(uint64) start + (length - 1) >= KI_TAIL_OFFSET)
 			return false;
-		total += MAXALIGN(id->lp_len);
+		total += MAXALIGN(length);
 	}
 	return total == KI_TAIL_OFFSET - upper;
 }
