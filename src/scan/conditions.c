@@ -310,7 +310,7 @@ add_row_edge(KiConditions *conditions, const KiFilter *row, int first)
 
 	for (int i = first; exact && i < row->nterms; i++)
 	{
-		if (row->terms[i].isnull || row->row_columns[i] != column + count ||
+		if (row->row_columns[i] != column + count ||
 			side_of(conditions, column + count, row->strategy) != side)
 			break;
 		bounds[count] = row->terms[i];
@@ -327,6 +327,24 @@ add_row_edge(KiConditions *conditions, const KiFilter *row, int first)
 		edge.inclusive = edge.more_inclusive;
 	add_edge(conditions, column, side, &edge);
 	add_not_null(conditions, column);
+}
+
+/*
+ * A comparison that gets as far as a null member fails.  So the row ends before
+ * that member, and what equals the shorter row does not pass.
+ */
+static void
+end_row_at_null(KiFilter *row)
+{
+	for (int i = 1; i < row->nterms; i++)
+	{
+		if (!row->terms[i].isnull)
+			continue;
+		row->nterms = i;
+		row->strategy = row->strategy < BTEqualStrategyNumber ?
+							BTLessStrategyNumber :
+							BTGreaterStrategyNumber;
+	}
 }
 
 /* The filter decides.  The edge only saves reading what cannot pass it. */
@@ -352,9 +370,10 @@ add_row_comparison(KiConditions *conditions, ScanKey header)
 		columns[i] = members[i].sk_attno - 1;
 	}
 	*row = (KiFilter){header->sk_strategy, columns[0], columns, terms, count};
+	end_row_at_null(row);
 
 	/* A member that must equal its column leaves the decision to the next. */
-	while (first < count - 1 && !terms[first].isnull &&
+	while (first < row->nterms - 1 && !terms[first].isnull &&
 		   is_only_value(conditions, columns[first], &terms[first]))
 		first++;
 	if (terms[first].isnull)
