@@ -321,8 +321,14 @@ add_row_edge(KiConditions *conditions, const KiFilter *row, int first)
 
 	edge.term = bounds[0];
 	edge.nmore = count - 1;
-	edge.more_inclusive =
-		!exact || first + count < row->nterms || is_inclusive(row->strategy);
+
+	/* What equals the edge is left to the next member, and fails if that is null. */
+	if (!exact)
+		edge.more_inclusive = true;
+	else if (first + count < row->nterms)
+		edge.more_inclusive = !row->terms[first + count].isnull;
+	else
+		edge.more_inclusive = is_inclusive(row->strategy);
 	if (edge.nmore == 0)
 		edge.inclusive = edge.more_inclusive;
 	add_edge(conditions, column, side, &edge);
