@@ -120,7 +120,7 @@ CREATE FUNCTION @extschema@.killidx_internal_activity(
     OUT vacuums bigint,
     OUT entries_skipped bigint,
     OUT subtrees_skipped bigint,
-    OUT entries_not_skipped bigint)
+    OUT entries_read_for_old_snapshot bigint)
 AS 'MODULE_PATHNAME' LANGUAGE C STRICT PARALLEL SAFE;
 
 CREATE OR REPLACE VIEW @extschema@.killidx_activity AS

@@ -17,7 +17,7 @@ sub counts_scans
 	my $old = session($node);
 	my $count = "SELECT count(score) FROM $table WHERE id > 0";
 	my $skips = activity_of($table,
-		'sum(entries_skipped) > 0, sum(subtrees_skipped) > 0, sum(entries_not_skipped)');
+		'sum(entries_skipped) > 0, sum(subtrees_skipped) > 0, sum(entries_read_for_old_snapshot)');
 
 	sql($node, qq{
 		CREATE TABLE $table AS SELECT n AS id, n AS score FROM generate_series(1, 5000) n;

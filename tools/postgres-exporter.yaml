@@ -43,7 +43,7 @@ killidx_problem:
 killidx:
   query: |
     SELECT index::text, entries_marked, entries_retired, entries_removed, pages_merged,
-           entries_skipped, entries_not_skipped, vacuums
+           entries_skipped, entries_read_for_old_snapshot, vacuums
     FROM killidx_activity WHERE entries_marked IS NOT NULL
   metrics:
     - index:
@@ -64,7 +64,7 @@ killidx:
     - entries_skipped:
         usage: COUNTER
         description: Marked entries that scans passed over
-    - entries_not_skipped:
+    - entries_read_for_old_snapshot:
         usage: COUNTER
         description: Marked entries that scans had to read, since their snapshots were too old
     - vacuums:
