@@ -22,6 +22,17 @@ ki_index_beginscan(Relation heap, Relation index, Snapshot snapshot, int nkeys)
 #endif
 }
 
+/* For tests that call the index as an extension would. */
+static inline IndexScanDesc
+ki_bitmap_beginscan(Relation index, Snapshot snapshot, int nkeys)
+{
+#if PG_VERSION_NUM >= 180000
+	return index_beginscan_bitmap(index, snapshot, NULL, nkeys);
+#else
+	return index_beginscan_bitmap(index, snapshot, nkeys);
+#endif
+}
+
 /*
  * Does this process keep an entry that may be a duplicate, and then settle the
  * matter with an index scan?  From 18 on, a subscriber's workers do.

@@ -15,6 +15,8 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "compat/index_scan.h"
+
 PG_MODULE_MAGIC;
 
 PG_FUNCTION_INFO_V1(count_entries);
@@ -25,15 +27,9 @@ static Snapshot kept_snapshot;
 static IndexScanDesc
 begin_scan(Relation heap, Relation index)
 {
-#if PG_VERSION_NUM >= 180000
-	return heap != NULL ?
-			   index_beginscan(heap, index, GetActiveSnapshot(), NULL, 1, 0) :
-			   index_beginscan_bitmap(index, GetActiveSnapshot(), NULL, 1);
-#else
-	return heap != NULL ?
-			   index_beginscan(heap, index, GetActiveSnapshot(), 1, 0) :
-			   index_beginscan_bitmap(index, GetActiveSnapshot(), 1);
-#endif
+	if (heap != NULL)
+		return ki_index_beginscan(heap, index, GetActiveSnapshot(), 1);
+	return ki_bitmap_beginscan(index, GetActiveSnapshot(), 1);
 }
 
 static int

@@ -18,11 +18,13 @@ sub build_module
 	my ($node, $name) = @_;
 	my $folder = abs_path(PostgreSQL::Test::Utils::tempdir);
 	my $pgxs = $node->config_data('--pgxs');
+	my $headers = abs_path(dirname(__FILE__) . '/../../../include');
 
 	# "make installcheck" would pass its own variables on.
 	delete local @ENV{qw(MAKEFLAGS MAKELEVEL MFLAGS)};
 	copy(dirname(__FILE__) . "/../../modules/$name.c", $folder) or die "cannot copy $name.c: $!\n";
-	system_or_bail('make', '-s', "MODULES=$name", 'with_llvm=no', "PGXS=$pgxs", '-f', $pgxs, '-C', $folder);
+	system_or_bail('make', '-s', "MODULES=$name", 'with_llvm=no', "PG_CPPFLAGS=-I$headers",
+		"PGXS=$pgxs", '-f', $pgxs, '-C', $folder);
 	return "$folder/$name";
 }
 
