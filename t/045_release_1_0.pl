@@ -49,7 +49,7 @@ serves_old_programs($primary);
 my $formats = 'SELECT DISTINCT killidx_format(index) FROM killidx_activity';
 sql($primary, 'ALTER EXTENSION killidx UPDATE');
 is(sql($primary, $formats), 1, 'no index was converted in place');
-sql($primary, example('operations', 'From killidx 1.0'));
+sql($primary, example('operations', 'Index formats'));
 is(sql($primary, $formats), 2, 'REINDEX gives the new format');
 all_are_sound($primary, 'rebuilt');
 
