@@ -173,8 +173,8 @@ build_with_assertions() {
 			--with-icu --without-readline CFLAGS=-O1 &&
 		quietly make -j"$(nproc)" &&
 		quietly make install || return
-	for module in amcheck citext pageinspect pg_buffercache pg_freespacemap \
-		pg_prewarm pg_visibility pg_walinspect; do
+	for module in amcheck citext intarray pageinspect pg_buffercache \
+		pg_freespacemap pg_prewarm pg_visibility pg_walinspect; do
 		quietly make -C "contrib/$module" install || return
 	done
 }
