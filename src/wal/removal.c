@@ -15,26 +15,31 @@
 #include "edit/leaf.h"
 #include "wal/removal.h"
 
-/* The server's routine for deletions must meet no damage, here or in replay. */
+/*
+ * The server's routine for deletions must meet no damage, here or in replay.
+ * The loop has no branch and no bit field, so that compilers can vectorize it.
+ */
 static bool
 line_pointers_are_sound(Page page)
 {
-	const unsigned upper = ((PageHeader) page)->pd_upper;
-	const ItemIdData *end = PageGetItemId(page, ki_page_end(page));
-	unsigned total = 0;
+	const int upper = ((PageHeader) page)->pd_upper;
+	const int end = ki_page_end(page);
+	const uint32 *ids = (const uint32 *) PageGetItemId(page, KI_HIGH_KEY);
+	const uint32 start_unit = ki_id_bits((ItemIdData){.lp_off = 1});
+	const uint32 length_unit = ki_id_bits((ItemIdData){.lp_len = 1});
+	int faults = 0; /* negative once a test has failed */
+	int total = 0;
 
-	for (ItemId id = PageGetItemId(page, KI_HIGH_KEY); id < end; id++)
+	for (int i = 0; i < end - KI_HIGH_KEY; i++)
 	{
-		const unsigned start = id->lp_off;
-		const unsigned length = id->lp_len;
+		const int start = (int) (ids[i] / start_unit) & PG_INT16_MAX;
+		const int length = (int) (ids[i] / length_unit) & PG_INT16_MAX;
 
-		/* A length of zero wraps around, and so fails too. */
-		if (start < upper || start % MAXIMUM_ALIGNOF != 0 ||
-			(uint64) start + (length - 1) >= KI_TAIL_OFFSET)
-			return false;
-		total += MAXALIGN(length);
+		faults |= (start - upper) | -(start % MAXIMUM_ALIGNOF) | (length - 1) |
+				  ((int) KI_TAIL_OFFSET - start - length);
+		total += (int) MAXALIGN(length);
 	}
-	return total == KI_TAIL_OFFSET - upper;
+	return faults >= 0 && total == (int) KI_TAIL_OFFSET - upper;
 }
 
 static void
