@@ -60,4 +60,30 @@ is( sql(
 	'each index keeps its format');
 all_are_sound($primary, 'updated');
 
+# Without preloading, a session that still runs 1.1 can work beside new ones.  While
+# VACUUM waits, a new session moves deleted rows' entries to a block behind it, and
+# the old session moves them on from there.
+my $mixed = start_node('mixed');
+sql($mixed, q{UPDATE pg_proc SET probin = 'killidx' WHERE probin = '$libdir/killidx'});
+my ($old, $new, $vacuum) = map { session($mixed) } 1 .. 3;
+my $hands_off = 'SET killidx.kill_tuples = off; SET killidx.retire = off;';
+
+sql($old, "SET dynamic_library_path = '$release'; LOAD 'killidx'; $hands_off");
+is(sql($old, q{SELECT count(*) FROM pg_settings WHERE name = 'killidx.assist_keys'}),
+	0, 'one session runs 1.1');
+sql(
+	$new, qq{
+	$hands_off
+	CREATE TABLE t AS SELECT 1000 * generate_series(1, 30000) AS k;
+	CREATE INDEX i ON t USING killidx (k);
+	DELETE FROM t WHERE k + 0 < 10000000;
+	VACUUM t;
+	DELETE FROM t WHERE k + 0 > 25000000 AND k % 2000 = 0});
+pause_at($vacuum, 'vacuum-before-block', 50, 'VACUUM (INDEX_CLEANUP on) t');
+sql($new, "INSERT INTO t SELECT $_ + 2 * generate_series(1, 100)") for 27_000_001, 28_000_001;
+sql($old, 'INSERT INTO t SELECT generate_series(26800501, 28200001, 1000)');
+resume($vacuum);
+is(stat_of($new, 'i', 'entries'), answer($new, 'seq', 'SELECT count(*) FROM t'),
+	'VACUUM misses no entry that it has moved');
+
 done_testing();

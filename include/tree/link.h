@@ -29,6 +29,7 @@ extern Buffer ki_follow_left(const KiIndex *index, BlockNumber left,
 extern Buffer ki_lock_child(const KiIndex *index, Page parent,
 							OffsetNumber offset, int lock);
 extern Buffer ki_lock_right(const KiIndex *index, Page page, int lock);
+extern KiLink ki_link_once_used(Buffer buffer);
 extern void ki_release(Buffer buffer);
 extern void ki_count_step(const KiIndex *index, BlockNumber block,
 						  uint64 *steps);

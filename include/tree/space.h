@@ -16,7 +16,7 @@ typedef struct KiMovePermit
 } KiMovePermit;
 
 extern bool ki_permit_move(const KiIndex *index, KiMovePermit *permit,
-						   Page from, BlockNumber to);
+						   Page from, Buffer to);
 extern void ki_end_move(const KiIndex *index, KiMovePermit *permit);
 
 extern Buffer ki_allocate_page(const KiIndex *index, KiMovePermit *permit,

@@ -9,7 +9,7 @@
 
 /* For VACUUM, which keeps the metapage pinned from the beginning to the end. */
 extern Buffer ki_begin_pass(const KiIndex *index);
-extern void ki_note_visit(Buffer meta, BlockNumber block);
+extern void ki_note_visit(Buffer meta, Buffer buffer);
 extern BlockNumber ki_block_to_revisit(Buffer meta);
 extern BlockNumber ki_first_unvisited(Buffer meta);
 extern void ki_end_pass(const KiIndex *index, Buffer meta);
@@ -17,7 +17,6 @@ extern void ki_end_pass(const KiIndex *index, Buffer meta);
 /* For those who work beside it. */
 extern bool ki_try_hold_off_vacuum(const KiIndex *index);
 extern void ki_let_vacuum_in(const KiIndex *index);
-extern bool ki_note_move(const KiIndex *index, BlockNumber from,
-						 BlockNumber to);
+extern bool ki_note_move(const KiIndex *index, Page from, Buffer to);
 
 #endif /* KILLIDX_TREE_UNVISITED_H */

@@ -36,6 +36,20 @@ ki_lock_buffer(Buffer buffer, int lock)
 	return true;
 }
 
+/* The link to a locked page, or the one that it will get if it is still free. */
+KiLink
+ki_link_once_used(Buffer buffer)
+{
+	Page page = BufferGetPage(buffer);
+	KiLink link = {.block = BufferGetBlockNumber(buffer),
+				   .generation = KI_FIRST_GENERATION};
+
+	if (!PageIsNew(page))
+		link.generation =
+			ki_tail(page)->kpt_self.generation + ki_page_is_free(page);
+	return link;
+}
+
 /* Unlocks and unpins a buffer, if there is one. */
 void
 ki_release(Buffer buffer)

@@ -132,7 +132,7 @@ absorb_right(Merger *merger, Buffer parent, OffsetNumber offset, Buffer left,
 	merger->next_is_sparse =
 		BufferIsValid(neighbour) &&
 		ki_page_is_sparse(index, BufferGetPage(neighbour));
-	permitted = ki_permit_move(index, &permit, page, heir);
+	permitted = ki_permit_move(index, &permit, page, left);
 	if (permitted)
 	{
 		ki_change_begin(&change, index, KI_RECORD_MERGE);
@@ -195,7 +195,7 @@ collapse_root(Merger *merger, Buffer root)
 	BlockNumber freed = InvalidBlockNumber;
 
 	if (BufferIsValid(child) &&
-		ki_permit_move(index, &permit, BufferGetPage(child), KI_ROOT_BLOCK))
+		ki_permit_move(index, &permit, BufferGetPage(child), root))
 	{
 		PGAlignedBlock copy;
 		PGAlignedBlock packed;

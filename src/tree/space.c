@@ -22,7 +22,7 @@
 #define MAX_PASSED_OVER 8
 
 /*
- * May what is on the page "from" move to that block?  Both are locked
+ * May what is on the page "from" move to that buffer?  Both are locked
  * exclusively.  This never waits for VACUUM.
  *
  * If we can neither hold VACUUM off nor tell it of the move, it may be running in
@@ -30,15 +30,15 @@
  */
 bool
 ki_permit_move(const KiIndex *index, KiMovePermit *permit, Page from,
-			   BlockNumber to)
+			   Buffer to)
 {
 	AssertPageExclusive(from);
 	if (!ki_page_is_leaf(from) || ki_page_nitems(from) == 0)
 		return true;
 	if (!permit->held)
 		permit->held = ki_try_hold_off_vacuum(index);
-	return permit->held || ki_note_move(index, ki_page_block(from), to) ||
-		   to > ki_page_block(from);
+	return permit->held || ki_note_move(index, from, to) ||
+		   BufferGetBlockNumber(to) > ki_page_block(from);
 }
 
 void
@@ -106,7 +106,7 @@ reuse_free_page(const KiIndex *index, KiMovePermit *permit, Page from)
 		in_use =
 			BufferIsValid(buffer) && !ki_page_is_free(BufferGetPage(buffer));
 		if (BufferIsValid(buffer) && !in_use &&
-			ki_permit_move(index, permit, from, block))
+			ki_permit_move(index, permit, from, buffer))
 			break;
 
 		if (!in_use)
@@ -130,7 +130,6 @@ ki_allocate_page(const KiIndex *index, KiMovePermit *permit, Page from,
 				 KiLink *link)
 {
 	Buffer buffer = reuse_free_page(index, permit, from);
-	Page page;
 
 	if (BufferIsValid(buffer))
 		ki_count(index->rel, KI_COUNT_REUSED, 1);
@@ -139,13 +138,12 @@ ki_allocate_page(const KiIndex *index, KiMovePermit *permit, Page from,
 		ki_stop_point("allocate-before-extend");
 		buffer = ki_extend_relation(index->rel);
 		ki_extend_free_space_map(index, BufferGetBlockNumber(buffer));
+
+		/* A move up is always permitted, but VACUUM must hear of it. */
+		(void) ki_permit_move(index, permit, from, buffer);
 	}
 	ki_stop_point("allocate-after");
 
-	page = BufferGetPage(buffer);
-	link->block = BufferGetBlockNumber(buffer);
-	link->generation = PageIsNew(page) ?
-						   KI_FIRST_GENERATION :
-						   ki_tail(page)->kpt_self.generation + 1;
+	*link = ki_link_once_used(buffer);
 	return buffer;
 }

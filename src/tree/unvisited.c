@@ -15,21 +15,34 @@
  * A pass holds a heavyweight lock on block 0.  Whoever gets that in share mode
  * knows that there is none, and need not look at the metapage.  A pass also locks
  * block 1, which those of earlier releases do not, to show that it reads the list.
+ *
+ * A session that loaded an earlier release moves entries to higher blocks without
+ * telling.  That changes the links of the page that they leave, so the list has
+ * those too.  If they are not as listed, the pass starts again.
  */
 #include "postgres.h"
 
 #include "storage/lmgr.h"
+#include "storage/lock.h"
 
 #include "base/assertions.h"
+#include "tree/link.h"
 #include "tree/unvisited.h"
 
-#define MAX_REVISITS (BLCKSZ / 5)
+typedef struct Revisit
+{
+	KiLink self;
+	KiLink right;
+	bool was_emptied; /* by a merge that we were told of */
+} Revisit;
+
+#define MAX_REVISITS (BLCKSZ * 7 / 8 / sizeof(Revisit))
 
 typedef struct Unvisited
 {
 	BlockNumber first; /* this block and all after it; zero if no pass runs */
 	uint32 count;
-	BlockNumber revisits[MAX_REVISITS]; /* and these blocks before it */
+	Revisit revisits[MAX_REVISITS]; /* and these blocks before it */
 } Unvisited;
 
 static Unvisited *
@@ -45,12 +58,12 @@ lock_state(Buffer meta)
 	return state;
 }
 
-static BlockNumber *
+static Revisit *
 find_revisit(Unvisited *state, BlockNumber block)
 {
 	for (uint32 i = 0; i < state->count; i++)
 	{
-		if (state->revisits[i] == block)
+		if (state->revisits[i].self.block == block)
 			return &state->revisits[i];
 	}
 	return NULL;
@@ -60,6 +73,19 @@ static bool
 is_unvisited(Unvisited *state, BlockNumber block)
 {
 	return block >= state->first || find_revisit(state, block) != NULL;
+}
+
+/* Starts the pass again if entries may have left a listed page unannounced. */
+static void
+check_links(Unvisited *state, BlockNumber block, Page page)
+{
+	const Revisit *listed = find_revisit(state, block);
+
+	if (listed != NULL && !listed->was_emptied &&
+		(ki_page_is_free(page) ||
+		 !ki_link_equals(ki_tail(page)->kpt_self, listed->self) ||
+		 !ki_link_equals(ki_tail(page)->kpt_right, listed->right)))
+		*state = (Unvisited){KI_ROOT_BLOCK};
 }
 
 static void
@@ -88,11 +114,14 @@ ki_begin_pass(const KiIndex *index)
 
 /* VACUUM has dealt with this block, and still has it locked. */
 void
-ki_note_visit(Buffer meta, BlockNumber block)
+ki_note_visit(Buffer meta, Buffer buffer)
 {
+	BlockNumber block = BufferGetBlockNumber(buffer);
 	Unvisited *state = lock_state(meta);
-	BlockNumber *listed = find_revisit(state, block);
+	Revisit *listed;
 
+	check_links(state, block, BufferGetPage(buffer));
+	listed = find_revisit(state, block);
 	if (listed != NULL)
 		*listed = state->revisits[--state->count];
 	if (block == state->first)
@@ -105,8 +134,9 @@ BlockNumber
 ki_block_to_revisit(Buffer meta)
 {
 	Unvisited *state = lock_state(meta);
-	BlockNumber block = state->count > 0 ? state->revisits[state->count - 1] :
-										   InvalidBlockNumber;
+	BlockNumber block = state->count > 0 ?
+							state->revisits[state->count - 1].self.block :
+							InvalidBlockNumber;
 
 	LockBuffer(meta, BUFFER_LOCK_UNLOCK);
 	return block;
@@ -148,32 +178,64 @@ ki_let_vacuum_in(const KiIndex *index)
 	UnlockPage(index->rel, KI_META_BLOCK, ShareLock);
 }
 
+/* In a split and a merge alike, the receiving page inherits the right link. */
+static void
+list_move(Unvisited *state, Page from, Buffer to)
+{
+	Revisit arrival = {ki_link_once_used(to), ki_tail(from)->kpt_right};
+	Revisit *source = find_revisit(state, ki_page_block(from));
+	Revisit *target = find_revisit(state, arrival.self.block);
+
+	if (source != NULL)
+	{
+		source->right = arrival.self;
+		source->was_emptied = !ki_page_is_free(BufferGetPage(to));
+	}
+
+	if (target != NULL)
+		*target = arrival;
+	else if (arrival.self.block >= state->first ||
+			 !is_unvisited(state, ki_page_block(from)))
+		return;
+	else if (state->count < MAX_REVISITS)
+		state->revisits[state->count++] = arrival;
+	else
+	{
+		/* The list fills up only if VACUUM stalls.  It then starts again. */
+		*state = (Unvisited){KI_ROOT_BLOCK};
+	}
+}
+
+/* A pass that was cancelled has left its state behind, but not its lock. */
+static bool
+pass_is_listening(const KiIndex *index)
+{
+	const LockRelId *id = &index->rel->rd_lockInfo.lockRelId;
+	LOCKTAG tag;
+	int holders;
+
+	SET_LOCKTAG_PAGE(tag, id->dbId, id->relId, KI_ROOT_BLOCK);
+	pfree(GetLockConflicts(&tag, ShareLock, &holders));
+	return holders > 0;
+}
+
 /*
- * Tells the pass that entries are about to move between two blocks, which the
+ * Tells the pass that entries are about to move between two pages, which the
  * caller has locked exclusively.  Returns false if no pass is listening.
  */
 bool
-ki_note_move(const KiIndex *index, BlockNumber from, BlockNumber to)
+ki_note_move(const KiIndex *index, Page from, Buffer to)
 {
 	Buffer meta = ReadBuffer(index->rel, KI_META_BLOCK);
 	Unvisited *state = lock_state(meta);
-	bool listening = state->first != 0;
+	bool has_begun = state->first != 0;
 
-	if (is_unvisited(state, from) && !is_unvisited(state, to))
+	if (has_begun)
 	{
-		/* The list fills up only if VACUUM stalls.  It then starts again. */
-		if (state->count < MAX_REVISITS)
-			state->revisits[state->count++] = to;
-		else
-			*state = (Unvisited){KI_ROOT_BLOCK};
+		check_links(state, ki_page_block(from), from);
+		check_links(state, BufferGetBlockNumber(to), BufferGetPage(to));
+		list_move(state, from, to);
 	}
 	UnlockReleaseBuffer(meta);
-
-	/* A pass that was cancelled has left its state behind, but not its lock. */
-	if (listening && ki_try_lock_page(index->rel, KI_ROOT_BLOCK, ShareLock))
-	{
-		UnlockPage(index->rel, KI_ROOT_BLOCK, ShareLock);
-		return false;
-	}
-	return listening;
+	return has_begun && pass_is_listening(index);
 }

@@ -130,7 +130,7 @@ vacuum_block(Pass *pass, Buffer buffer)
 	}
 	else if (ki_page_is_leaf(page))
 		vacuum_leaf(pass, buffer);
-	ki_note_visit(pass->meta, block);
+	ki_note_visit(pass->meta, buffer);
 	UnlockReleaseBuffer(buffer);
 }
 
