@@ -34,9 +34,6 @@ OBJECT_FOLDERS = $(addprefix $(CURDIR)/,$(sort $(dir $(OBJS))))
 
 $(OBJS) $(OBJS:.o=.bc): $(call files,include/*/*.h) | $(OBJECT_FOLDERS)
 
-# VACUUM checks every line pointer there, which is three times cheaper as vectors.
-src/wal/removal.o: CFLAGS += $(CFLAGS_VECTORIZE)
-
 $(OBJECT_FOLDERS):
 	$(MKDIR_P) $@
 

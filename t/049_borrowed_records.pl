@@ -145,8 +145,25 @@ sql($db,
 	  . delete_rows('k BETWEEN 6 AND 10'));
 $old = session($primary);
 sql($old, 'BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
-sql($db, delete_rows('k > 295') . using('index') . 'SELECT count(v) FROM t WHERE k > 290');
+sql($db, delete_rows('k > 295') . using('index') . 'SELECT count(v) FROM t WHERE k > 295');
 is(records_of('VACUUM (INDEX_CLEANUP on) t'), 'Generic', 'a late horizon needs a generic record');
 is(stat_of($db, 'i', 'entries, retired_entries'), '290|5', 'which does the work');
+
+# Two line pointers to one item would make the server's routine for deletions panic.
+create_table('text', q{repeat('a', 35) || 100 + n}, 50);
+sql($db, delete_rows("$SLOT = 1"));
+my $path = $primary->data_dir . '/' . sql($db, q{SELECT pg_relation_filepath('i')});
+my $first_entry = sql($db, 'SHOW block_size') + 28;
+$primary->stop;
+open my $file, '+<:raw', $path or die "cannot open $path: $!";
+seek $file, $first_entry, 0 or die "cannot seek in $path: $!";
+read $file, my $pointer, 4 or die "cannot read $path: $!";
+seek $file, $first_entry + 4, 0 or die "cannot seek in $path: $!";
+print {$file} $pointer;
+close $file or die "cannot write $path: $!";
+$primary->append_conf('postgresql.conf', "ignore_checksum_failure = on\nclient_min_messages = error");
+$primary->start;
+$primary->psql('postgres', 'VACUUM (INDEX_CLEANUP on) t', stderr => \my $errors);
+like($errors, qr/\A\z|ERROR: .* is damaged/, 'VACUUM survives overlapping items');
 
 done_testing();

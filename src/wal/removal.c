@@ -16,30 +16,33 @@
 #include "wal/removal.h"
 
 /*
- * The server's routine for deletions must meet no damage, here or in replay.
- * The loop has no branch and no bit field, so that compilers can vectorize it.
+ * The server's routine for deletions must meet no damage, here or in replay.  So
+ * the items must lie end to end from pd_upper to the tail.  If going from each to
+ * the next takes as many steps as there are line pointers, none overlap.
  */
 static bool
 line_pointers_are_sound(Page page)
 {
-	const int upper = ((PageHeader) page)->pd_upper;
-	const int end = ki_page_end(page);
-	const uint32 *ids = (const uint32 *) PageGetItemId(page, KI_HIGH_KEY);
-	const uint32 start_unit = ki_id_bits((ItemIdData){.lp_off = 1});
-	const uint32 length_unit = ki_id_bits((ItemIdData){.lp_len = 1});
-	int faults = 0; /* negative once a test has failed */
-	int total = 0;
+	const ItemIdData *first = PageGetItemId(page, KI_HIGH_KEY);
+	const ItemIdData *end = PageGetItemId(page, ki_page_end(page));
+	uint16 length_at[BLCKSZ / MAXIMUM_ALIGNOF] = {0};
+	Size at = ((PageHeader) page)->pd_upper;
 
-	for (int i = 0; i < end - KI_HIGH_KEY; i++)
+	for (const ItemIdData *id = first; id < end; id++)
 	{
-		const int start = (int) (ids[i] / start_unit) & PG_INT16_MAX;
-		const int length = (int) (ids[i] / length_unit) & PG_INT16_MAX;
-
-		faults |= (start - upper) | -(start % MAXIMUM_ALIGNOF) | (length - 1) |
-				  ((int) KI_TAIL_OFFSET - start - length);
-		total += (int) MAXALIGN(length);
+		if (id->lp_off >= BLCKSZ || id->lp_off % MAXIMUM_ALIGNOF != 0)
+			return false;
+		length_at[id->lp_off / MAXIMUM_ALIGNOF] = id->lp_len;
 	}
-	return faults >= 0 && total == (int) KI_TAIL_OFFSET - upper;
+	for (const ItemIdData *id = first; id < end; id++)
+	{
+		if (at >= KI_TAIL_OFFSET)
+			return false;
+
+		/* Where no item starts we stay, and so never reach the tail. */
+		at += MAXALIGN(length_at[at / MAXIMUM_ALIGNOF]);
+	}
+	return at == KI_TAIL_OFFSET;
 }
 
 static void
