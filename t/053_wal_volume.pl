@@ -19,6 +19,7 @@ my $QUEUE = q{
 	END LOOP; END $$};
 my $COUNTERS = q{
 	INSERT INTO t SELECT generate_series(1, 20), 0;
+	SET client_min_messages = error;
 	DROP INDEX i; CREATE UNIQUE INDEX ON t USING METHOD (k); CREATE INDEX ON t USING METHOD (hits)};
 my $UPDATES = q{
 	DO $$ BEGIN FOR n IN 1 .. 3000 LOOP
