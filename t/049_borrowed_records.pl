@@ -145,9 +145,11 @@ sql($db,
 	  . delete_rows('k BETWEEN 6 AND 10'));
 $old = session($primary);
 sql($old, 'BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
-sql($db, delete_rows('k > 295') . using('index') . 'SELECT count(v) FROM t WHERE k > 295');
+
+# With fewer deleted rows, the scan's samples could miss them all.
+sql($db, delete_rows('k > 290') . using('index') . 'SELECT count(v) FROM t WHERE k > 290');
 is(records_of('VACUUM (INDEX_CLEANUP on) t'), 'Generic', 'a late horizon needs a generic record');
-is(stat_of($db, 'i', 'entries, retired_entries'), '290|5', 'which does the work');
+is(stat_of($db, 'i', 'entries, retired_entries'), '290|10', 'which does the work');
 
 # Two line pointers to one item would make the server's routine for deletions panic.
 create_table('text', q{repeat('a', 35) || 100 + n}, 50);
