@@ -6,6 +6,7 @@ use Killidx::Test;
 use Test::More;
 
 my $node = start_node('main');
+sql($node, 'ALTER DATABASE postgres SET killidx.test_fixed_samples = off');
 my @tables = map { "t$_" } 0 .. 9;
 
 # Each table loses another fifth of its rows, but never the last, which is always sampled.

@@ -39,6 +39,9 @@ static int stop_after;
 static int stop_action;
 static int64 times_passed;
 
+static bool fixed_samples = true;
+static pg_prng_state fixed_source;
+
 static void
 arm(const char *name, void *extra)
 {
@@ -59,6 +62,16 @@ ki_stop_points_init(void)
 							 "What to do at the stop point.", NULL,
 							 &stop_action, STOP_WAIT, stop_actions, PGC_SUSET,
 							 KI_SETTING_FLAGS, NULL, NULL, NULL);
+	ki_define_switch("killidx.test_fixed_samples",
+					 "Takes the same samples in every backend.", NULL,
+					 &fixed_samples, PGC_USERSET);
+	pg_prng_seed(&fixed_source, 1);
+}
+
+pg_prng_state *
+ki_sample_source(void)
+{
+	return fixed_samples ? &fixed_source : &pg_global_prng_state;
 }
 
 void

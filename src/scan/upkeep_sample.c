@@ -12,9 +12,9 @@
 
 #include "access/parallel.h"
 #include "access/xact.h"
-#include "common/pg_prng.h"
 
 #include "base/settings.h"
+#include "base/stop_point.h"
 #include "compat/heap.h"
 #include "heap/own_deletions.h"
 #include "scan/upkeep_parts.h"
@@ -35,8 +35,7 @@
 int
 ki_random_below(int limit)
 {
-	return (int) (((uint64) pg_prng_uint32(&pg_global_prng_state) * limit) >>
-				  32);
+	return (int) (((uint64) pg_prng_uint32(ki_sample_source()) * limit) >> 32);
 }
 
 /*

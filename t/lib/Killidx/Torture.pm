@@ -61,6 +61,7 @@ sub start
 		conf => $settings . $more_settings,
 		init => { extra => [ '--data-checksums', '--no-locale' ] });
 
+	sql($primary, 'ALTER DATABASE postgres SET killidx.test_fixed_samples = off');
 	sql($primary, slurp_file("$scripts/$_.sql"))
 	  for qw(tables writers readers partitions), @more_scripts;
 	return bless {
