@@ -216,7 +216,10 @@ sub use_index_of
 	my $both = join q{,}, map { "'$_->{name}'::regclass" } $self->sides;
 	$self->db->query(<<~"SQL");
 		UPDATE pg_index SET indisvalid = (indexrelid = '$side->{name}'::regclass)
-		WHERE indexrelid IN ($both)
+		WHERE indexrelid IN ($both);
+		-- Open connections plan again only if the table itself has changed.
+		UPDATE pg_class SET relname = relname
+		WHERE oid IN (SELECT indrelid FROM pg_index WHERE indexrelid IN ($both))
 		SQL
 	return;
 }

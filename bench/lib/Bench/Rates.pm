@@ -131,7 +131,7 @@ sub _compare
 		return $is_crowd ? () : _count_instructions($bench, $query, $switch, %run);
 	}
 
-	my $turns = ($is_crowd || $run{live}) && !$run{table} ? \&_live_turns : \&_short_turns;
+	my $turns = $is_crowd || $run{live} ? \&_live_turns : \&_short_turns;
 	return _report($bench,
 		_placed($bench, $run{clients}, sub { $turns->($bench, $query, $switch, %run) }),
 		%run);
