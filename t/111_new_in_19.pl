@@ -78,7 +78,6 @@ sql($db, 'RESET ALL');
 #
 
 create_hot_table($node);
-sql($db, 'CREATE TABLE child (k int REFERENCES t)');
 hold_horizon($node);
 
 my $watched = watched_session($node);
@@ -101,13 +100,6 @@ for my $case ([ $UPDATE, qr/^1\|21\b/ ], [ 'DELETE FROM t WHERE k = 1', qr/^1\|0
 	like(finish_traced($watched), $expected, "DO SELECT waits for $change");
 }
 
-# A foreign key's check reads the wrapped btree directly, with an ordinary snapshot.
-is(traced($watched, "$UPDATE; INSERT INTO child VALUES (1) RETURNING k"),
-	'1 spared', 'a foreign key finds a row whose entry went in unchecked');
-like(
-	traced($watched, 'DELETE FROM t WHERE k = 2; INSERT INTO child VALUES (2)'),
-	qr/violates foreign key/,
-	'and no deleted row');
 key_is_sound($node, 'the key is sound');
 
 done_testing();

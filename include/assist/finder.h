@@ -13,7 +13,7 @@
 typedef struct KiFinder
 {
 	const KiPair *pair;
-	const Datum *values; /* of the key, none of them null */
+	ScanKey keys; /* an equality for each column, none of them null */
 	MemoryContext context;
 	IndexScanDesc scan; /* of the killidx */
 	SnapshotData dirty;
@@ -21,13 +21,12 @@ typedef struct KiFinder
 
 	/* The current candidate. */
 	ItemPointerData root; /* where its HOT chain begins */
-	bool is_live;		  /* "slot" holds a version that "dirty" sees */
+	bool is_live;		  /* "slot" holds a version that the scan sees */
 } KiFinder;
 
-extern void ki_scan_for_key(IndexScanDesc scan, const KiPair *pair,
-							const Datum *values);
 extern KiFinder *ki_finder_begin(const KiPair *pair, Relation heap,
-								 const Datum *values);
+								 ScanKey keys, Snapshot snapshot);
+extern void ki_finder_restart(KiFinder *finder);
 extern bool ki_finder_next(KiFinder *finder, ItemPointer except);
 extern bool ki_finder_slot_has_key(const KiFinder *finder);
 extern void ki_finder_end(KiFinder *finder);

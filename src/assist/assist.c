@@ -4,7 +4,8 @@
  *
  * A primary key must be a btree, which visits every version of a key when it
  * checks an update for duplicates (insert.c) and when ON CONFLICT looks for a row
- * (lookup.c).  A killidx with the same definition can spare it both.
+ * (lookup.c).  So may the check of a foreign key.  A killidx with the same
+ * definition can spare it all that.
  *
  * Whoever writes to a table opens its killidx, and so loads this library.  But
  * the server does not tell us when it opens the btree, and a HOT update or DO
@@ -12,6 +13,7 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "access/xact.h"
 #include "executor/executor.h"
 
@@ -19,6 +21,7 @@
 #include "assist/lookup.h"
 #include "assist/policy.h"
 #include "base/settings.h"
+#include "compat/foreign_key.h"
 #include "compat/index_scan.h"
 
 static ExecutorFinish_hook_type next_finish_hook;
@@ -69,6 +72,19 @@ ki_assist_new_row(Relation heap, const ItemPointerData *tid)
 		ki_pair_indexes(heap);
 }
 
+/* A session may check keys against a table that it never writes to. */
+static void
+pair_referenced_table(Oid table)
+{
+	Relation heap;
+
+	if (!ki_assist_keys)
+		return;
+	heap = table_open(table, NoLock);
+	ki_pair_indexes(heap);
+	table_close(heap, NoLock);
+}
+
 /* A subscriber's workers pass none of the executor's hooks. */
 static void
 end_transaction(XactEvent event, void *argument)
@@ -85,5 +101,6 @@ ki_assist_init(void)
 					 NULL, &ki_assist_keys, PGC_USERSET);
 	next_finish_hook = ExecutorFinish_hook;
 	ExecutorFinish_hook = finish_executor;
+	ki_call_before_key_checks(pair_referenced_table);
 	RegisterXactCallback(end_transaction, NULL);
 }

@@ -8,34 +8,41 @@
  */
 #include "postgres.h"
 
-#include "access/nbtree.h"
 #include "access/tableam.h"
 #include "catalog/index.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 #include "assist/finder.h"
 #include "compat/index_scan.h"
 
-/* Starts a scan of either index of the pair, or starts it again. */
-void
-ki_scan_for_key(IndexScanDesc scan, const KiPair *pair, const Datum *values)
+/* A user may have added operators to the btree's family that ours lacks. */
+static bool
+can_search_for(Relation killidx, const ScanKeyData *keys)
 {
-	ScanKeyData keys[INDEX_MAX_KEYS];
+	for (int i = 0; i < IndexRelationGetNumberOfKeyAttributes(killidx); i++)
+	{
+		Oid type = killidx->rd_opcintype[i];
 
-	for (int i = 0; i < scan->numberOfKeys; i++)
-		ScanKeyEntryInitialize(&keys[i], 0, (AttrNumber) (i + 1),
-							   BTEqualStrategyNumber, InvalidOid,
-							   pair->btree->rd_indcollation[i],
-							   pair->equals[i], values[i]);
-	index_rescan(scan, keys, scan->numberOfKeys, NULL, 0);
+		if (OidIsValid(keys[i].sk_subtype) && keys[i].sk_subtype != type &&
+			!OidIsValid(get_opfamily_member(killidx->rd_opfamily[i], type,
+											keys[i].sk_subtype,
+											BTEqualStrategyNumber)))
+			return false;
+	}
+	return true;
 }
 
-/* Returns NULL if the btree must work alone. */
+/*
+ * Returns NULL if the btree must work alone.  The keys, which are the btree's, must
+ * outlast the finder.  With InvalidSnapshot it uses a dirty one of its own.
+ */
 KiFinder *
-ki_finder_begin(const KiPair *pair, Relation heap, const Datum *values)
+ki_finder_begin(const KiPair *pair, Relation heap, ScanKey keys,
+				Snapshot snapshot)
 {
 	Relation killidx = ki_open_paired_killidx(pair, heap);
 	MemoryContext caller;
@@ -44,22 +51,34 @@ ki_finder_begin(const KiPair *pair, Relation heap, const Datum *values)
 
 	if (killidx == NULL)
 		return NULL;
+	if (!can_search_for(killidx, keys))
+	{
+		index_close(killidx, RowExclusiveLock);
+		return NULL;
+	}
 
 	context = AllocSetContextCreate(CurrentMemoryContext, "killidx finder",
 									ALLOCSET_DEFAULT_SIZES);
 	caller = MemoryContextSwitchTo(context);
 	finder = palloc0(sizeof(KiFinder));
 	finder->pair = pair;
-	finder->values = values;
+	finder->keys = keys;
 	finder->context = context;
 	finder->slot = table_slot_create(heap, NULL);
 	InitDirtySnapshot(finder->dirty);
 	finder->scan =
-		ki_index_beginscan(heap, killidx, &finder->dirty,
+		ki_index_beginscan(heap, killidx, snapshot ? snapshot : &finder->dirty,
 						   IndexRelationGetNumberOfKeyAttributes(killidx));
-	ki_scan_for_key(finder->scan, pair, values);
+	ki_finder_restart(finder);
 	MemoryContextSwitchTo(caller);
 	return finder;
+}
+
+void
+ki_finder_restart(KiFinder *finder)
+{
+	index_rescan(finder->scan, finder->keys, finder->scan->numberOfKeys, NULL,
+				 0);
 }
 
 /*
@@ -88,13 +107,11 @@ ki_finder_next(KiFinder *finder, ItemPointer except)
 static bool
 column_matches(const KiFinder *finder, int column, Datum value, bool isnull)
 {
-	Relation btree = finder->pair->btree;
-	FmgrInfo *compare = index_getprocinfo(btree, column + 1, BTORDER_PROC);
+	ScanKey key = &finder->keys[column];
 
 	return !isnull &&
-		   DatumGetInt32(
-			   FunctionCall2Coll(compare, btree->rd_indcollation[column],
-								 value, finder->values[column])) == 0;
+		   DatumGetBool(FunctionCall2Coll(&key->sk_func, key->sk_collation,
+										  value, key->sk_argument));
 }
 
 /* The predicate comes first, since expressions may fail on other rows. */

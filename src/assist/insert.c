@@ -21,6 +21,18 @@
 #include "compat/heap.h"
 #include "compat/index_scan.h"
 
+/* Makes the scan keys with which either index finds these values. */
+static void
+make_keys(const KiPair *pair, const Datum *values, ScanKey keys)
+{
+	for (int i = 0; i < IndexRelationGetNumberOfKeyAttributes(pair->btree);
+		 i++)
+		ScanKeyEntryInitialize(&keys[i], 0, (AttrNumber) (i + 1),
+							   BTEqualStrategyNumber, InvalidOid,
+							   pair->btree->rd_indcollation[i],
+							   pair->equals[i], values[i]);
+}
+
 /* The subtransaction of ours whose update made this version, if one did. */
 static TransactionId
 creating_updater(Relation heap, ItemPointer tid)
@@ -85,12 +97,14 @@ kept_its_key(const KiPair *pair, Relation heap, const Datum *values,
 			 ItemPointer tid)
 {
 	TransactionId updater = creating_updater(heap, tid);
+	ScanKeyData keys[INDEX_MAX_KEYS];
 	KiFinder *finder;
 	bool proved = false;
 
 	if (!TransactionIdIsValid(updater))
 		return false;
-	finder = ki_finder_begin(pair, heap, values);
+	make_keys(pair, values, keys);
+	finder = ki_finder_begin(pair, heap, keys, InvalidSnapshot);
 	if (finder == NULL)
 		return false;
 	while (!proved && ki_finder_next(finder, tid))
@@ -114,9 +128,11 @@ count_first_entries(const KiPair *pair, Relation heap, const Datum *values)
 	int nkeys = IndexRelationGetNumberOfKeyAttributes(pair->btree);
 	IndexScanDesc scan =
 		ki_index_beginscan(heap, pair->btree, SnapshotAny, nkeys);
+	ScanKeyData keys[INDEX_MAX_KEYS];
 	int count = 0;
 
-	ki_scan_for_key(scan, pair, values);
+	make_keys(pair, values, keys);
+	index_rescan(scan, keys, nkeys, NULL, 0);
 	while (count < KI_HOT_ENTRIES &&
 		   ki_btree->amgettuple(scan, ForwardScanDirection))
 		count++;

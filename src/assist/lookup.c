@@ -3,9 +3,10 @@
  *	  Answers a btree's lookups of a live row from the killidx.
  *
  * ON CONFLICT and logical replication scan the btree for one key under a dirty
- * snapshot, and stop at the first live row.  We hand out first a live row that
- * the killidx finds, which we call a hit, and only then the btree's other
- * entries.  So it is always the btree that says that there is no row.
+ * snapshot, and stop at the first live row.  A foreign key's check may do the same
+ * under an ordinary snapshot.  We hand out first such a row that the killidx
+ * finds, which we call a hit, and only then the btree's other entries.  So it is
+ * always the btree that says that there is no row.
  */
 #include "postgres.h"
 
@@ -18,6 +19,7 @@
 #include "assist/lookup.h"
 #include "assist/policy.h"
 #include "base/stop_point.h"
+#include "compat/foreign_key.h"
 #include "compat/index_scan.h"
 #include "heap/chain.h"
 
@@ -37,7 +39,7 @@ typedef struct Lookup
 	MemoryContextCallback on_free;
 	IndexScanDesc scan;
 	KiPair *pair;
-	Datum values[INDEX_MAX_KEYS];
+	ScanKey keys;	  /* a copy of the caller's */
 	KiFinder *finder; /* NULL if there are no more hits to come */
 	int searches;
 	int candidates;
@@ -57,6 +59,13 @@ is_dirty_scan(IndexScanDesc scan)
 	return scan->xs_snapshot->snapshot_type == SNAPSHOT_DIRTY;
 }
 
+/* Does the caller go only forward, and not mind the order of a key's entries? */
+static bool
+is_lookup(IndexScanDesc scan)
+{
+	return is_dirty_scan(scan) || ki_scan_checks_foreign_key(scan);
+}
+
 /* Returns NULL for a scan that we leave alone, or that began unwrapped. */
 static Lookup *
 lookup_of(IndexScanDesc scan)
@@ -73,7 +82,10 @@ lookup_of(IndexScanDesc scan)
 	return NULL;
 }
 
-/* Is there one equality, with a value of the column's type, for each column? */
+/*
+ * Is there one equality for each column?  A dirty scan's values must have the
+ * columns' own types, since recheck_new_row takes them for those of an entry.
+ */
 static bool
 asks_for_one_key(IndexScanDesc scan, const ScanKeyData *keys)
 {
@@ -86,7 +98,7 @@ asks_for_one_key(IndexScanDesc scan, const ScanKeyData *keys)
 	{
 		if (keys[i].sk_flags != 0 || keys[i].sk_attno != i + 1 ||
 			keys[i].sk_strategy != BTEqualStrategyNumber ||
-			OidIsValid(keys[i].sk_subtype) ||
+			(is_dirty_scan(scan) && OidIsValid(keys[i].sk_subtype)) ||
 			keys[i].sk_collation != btree->rd_indcollation[i])
 			return false;
 	}
@@ -109,11 +121,12 @@ begin_lookup(IndexScanDesc scan, KiPair *pair, const ScanKeyData *keys,
 							  ALLOCSET_SMALL_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	Lookup *lookup = palloc0(sizeof(Lookup));
+	Size size = scan->numberOfKeys * sizeof(ScanKeyData);
 
 	lookup->scan = scan;
 	lookup->pair = pair;
-	for (int i = 0; i < scan->numberOfKeys; i++)
-		lookup->values[i] = keys[i].sk_argument;
+	lookup->keys = palloc(size);
+	memcpy(lookup->keys, keys, size);
 	lookup->on_free =
 		(MemoryContextCallback){.func = unlink_lookup, .arg = lookup};
 	MemoryContextRegisterResetCallback(context, &lookup->on_free);
@@ -121,7 +134,9 @@ begin_lookup(IndexScanDesc scan, KiPair *pair, const ScanKeyData *keys,
 
 	if (assist)
 		lookup->finder =
-			ki_finder_begin(pair, scan->heapRelation, lookup->values);
+			ki_finder_begin(pair, scan->heapRelation, lookup->keys,
+							is_dirty_scan(scan) ? InvalidSnapshot :
+												  scan->xs_snapshot);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -170,7 +185,7 @@ first_candidate(Lookup *lookup)
 	if (lookup->searches == MAX_SEARCHES)
 		return false;
 	if (lookup->searches++ > 0)
-		ki_scan_for_key(finder->scan, lookup->pair, lookup->values);
+		ki_finder_restart(finder);
 	if (!ki_finder_next(finder, NULL) ||
 		(lookup->nhits == 0 &&
 		 ItemPointerCompare(&finder->root, &lookup->newest) == 0))
@@ -250,16 +265,20 @@ recheck_new_row(Lookup *lookup)
 {
 	Relation btree = lookup->scan->indexRelation;
 	Relation heap = lookup->scan->heapRelation;
+	Datum values[INDEX_MAX_KEYS];
 	bool isnull[INDEX_MAX_KEYS];
 
-	if (!ki_process_rechecks_by_scan() ||
+	if (!ki_process_rechecks_by_scan() || !is_dirty_scan(lookup->scan) ||
 		!ItemPointerIsValid(&lookup->new_row) ||
 		!btree->rd_index->indimmediate ||
 		!ki_row_is_visible(heap, lookup->new_row, SnapshotSelf))
 		return;
 	for (int i = 0; i < INDEX_MAX_KEYS; i++)
+	{
 		isnull[i] = i >= lookup->scan->numberOfKeys;
-	ki_btree->aminsert(btree, lookup->values, isnull, &lookup->new_row, heap,
+		values[i] = isnull[i] ? (Datum) 0 : lookup->keys[i].sk_argument;
+	}
+	ki_btree->aminsert(btree, values, isnull, &lookup->new_row, heap,
 					   UNIQUE_CHECK_EXISTING, false, BuildIndexInfo(btree));
 }
 
@@ -272,7 +291,7 @@ ki_assisted_rescan(IndexScanDesc scan, ScanKey keys, int nkeys,
 	bool assist;
 
 	ki_btree->amrescan(scan, keys, nkeys, orderbys, norderbys);
-	if (!is_dirty_scan(scan))
+	if (!is_lookup(scan))
 		return;
 	end_lookup(scan);
 	pair = ki_pair_of(scan->indexRelation);
@@ -292,7 +311,7 @@ ki_assisted_get_tuple(IndexScanDesc scan, ScanDirection direction)
 {
 	Lookup *lookup;
 
-	if (!is_dirty_scan(scan))
+	if (!is_lookup(scan))
 		return ki_btree->amgettuple(scan, direction);
 	lookup = lookup_of(scan);
 	if (lookup == NULL)
