@@ -29,6 +29,7 @@
 #include "utils/timestamp.h"
 
 #include "base/counters.h"
+#include "base/open.h"
 #include "cleaner/cleaner.h"
 #include "cleaner/process.h"
 #include "cleaner/tables.h"
@@ -76,14 +77,6 @@ ki_vacuum_is_enabled(void)
 	return ki_cleaner && ki_cleaner_vacuum && autovacuum_start_daemon;
 }
 
-static Relation
-try_open(Oid relation)
-{
-	if (!ConditionalLockRelationOid(relation, AccessShareLock))
-		return NULL;
-	return try_relation_open(relation, NoLock);
-}
-
 /*
  * Copies the table's options for autovacuum, or those of its parent if it is a
  * TOAST table with none.  Returns false if we may not vacuum it.  Without index
@@ -106,7 +99,7 @@ read_options(Review *review, Relation heap)
 	}
 	if (heap->rd_rel->relkind != RELKIND_TOASTVALUE)
 		return true;
-	parent = try_open(review->job->parent);
+	parent = ki_open_without_waiting(review->job->parent, AccessShareLock);
 	review->met_obstacle = parent == NULL;
 	if (parent == NULL)
 		return false;
@@ -168,7 +161,8 @@ pages_to_read(Review *review, int64 limit)
 
 	foreach(cell, RelationGetIndexList(heap))
 	{
-		Relation index = try_open(lfirst_oid(cell));
+		Relation index =
+			ki_open_without_waiting(lfirst_oid(cell), AccessShareLock);
 		bool unfit;
 
 		review->met_obstacle |= index == NULL;
@@ -411,7 +405,8 @@ should_vacuum(Review *review)
 TimestampTz
 ki_vacuum_if_due(KiJob *job, const char *name)
 {
-	Review review = {job, try_open(job->table), GetCurrentTimestamp()};
+	Review review = {job, ki_open_without_waiting(job->table, AccessShareLock),
+					 GetCurrentTimestamp()};
 	bool is_due;
 
 	if (review.heap == NULL)
