@@ -19,7 +19,6 @@
 #include "catalog/index.h"
 #include "catalog/pg_am.h"
 #include "replication/logicalworker.h"
-#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -29,6 +28,7 @@
 #include "assist/lookup.h"
 #include "assist/pair.h"
 #include "assist/policy.h"
+#include "base/open.h"
 #include "scan/scan.h"
 
 typedef struct ExaminedTable
@@ -234,23 +234,9 @@ pair_index(Relation btree, List *indexes)
 }
 
 /*
- * Returns NULL if the relation is locked against us, or gone.  We ask for the
- * lock that the executor takes, so in the middle of a write this cannot fail.
+ * Returns false if some index could not be opened.  We ask for the lock that the
+ * executor takes, so in the middle of a write that cannot happen.
  */
-static Relation
-open_without_waiting(Oid relid)
-{
-	Relation rel;
-
-	if (!ConditionalLockRelationOid(relid, RowExclusiveLock))
-		return NULL;
-	rel = try_relation_open(relid, NoLock);
-	if (rel == NULL)
-		UnlockRelationOid(relid, RowExclusiveLock);
-	return rel;
-}
-
-/* Returns false if some index could not be opened. */
 static bool
 examine(Relation heap, bool *has_pairs)
 {
@@ -261,7 +247,8 @@ examine(Relation heap, bool *has_pairs)
 
 	foreach(cell, oids)
 	{
-		Relation index = open_without_waiting(lfirst_oid(cell));
+		Relation index =
+			ki_open_without_waiting(lfirst_oid(cell), RowExclusiveLock);
 
 		if (index != NULL)
 			indexes = lappend(indexes, index);
@@ -319,7 +306,7 @@ ki_restore_lost_pairs(void)
 		Relation heap;
 
 		lost_tables = list_delete_last(lost_tables);
-		heap = open_without_waiting(table);
+		heap = ki_open_without_waiting(table, RowExclusiveLock);
 		if (heap == NULL)
 			continue;
 		ki_pair_indexes(heap);
@@ -341,5 +328,5 @@ ki_open_paired_killidx(const KiPair *pair, Relation heap)
 		!pair->btree->rd_index->indimmediate ||
 		ReindexIsProcessingIndex(pair->killidx))
 		return NULL;
-	return open_without_waiting(pair->killidx);
+	return ki_open_without_waiting(pair->killidx, RowExclusiveLock);
 }
