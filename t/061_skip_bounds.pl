@@ -81,6 +81,25 @@ for my $condition ('b = 2', 'note = key(300)', 'pad = key(7) AND b = 2', 'a IN (
 		"a skip scan for $condition", 'index');
 }
 
+# Nearly every row has its own value in the column that a skip scan steps through.
+# These scans come to the run from live rows, and so by way of a summarised leaf.
+sql(
+	$node, q{
+	CREATE TABLE dense AS SELECT i % 2 AS g, i / 4 AS a, i FROM generate_series(1, 100000) i;
+	CREATE INDEX ON dense USING killidx (g, a, i);
+	DELETE FROM dense WHERE i BETWEEN 101 AND 99900});
+answer($node, 'index', 'SELECT sum(i) FROM dense WHERE g >= 0') for 1 .. 6;
+for my $condition ('i = 99951', 'i > 50', 'g = 1 AND i IN (7, 99951)', 'g IN (0, 1) AND i < 99951')
+{
+	for my $order (qw(ASC DESC))
+	{
+		my $query = "SELECT * FROM dense WHERE $condition ORDER BY g $order, a $order, i $order";
+
+		index_agrees($node, $query, "a dense skip scan for $condition, $order", 'index');
+		cmp_ok(buffers($node, 'index', $query), '<', 40, 'it passes the run');
+	}
+}
+
 # A descent that begins inside the run must not skip for a snapshot that sees it.
 is(answer($old, 'index', "SELECT count(i) FROM killidx WHERE k BETWEEN key(5000) AND key(7000)"),
 	2001, 'the old snapshot skips nothing');

@@ -7,6 +7,8 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
+
 #include "format/compare.h"
 #include "format/skip.h"
 #include "format/values.h"
@@ -345,6 +347,23 @@ position_at_high_key(const Reader *reader)
 }
 
 /*
+ * Going forward, does the scan want keys beyond this leaf that have the same array
+ * elements as "key"?  In a skip scan the key itself seldom tells, since it has the
+ * last entry's value in each column that is stepped through.
+ */
+static bool
+range_passes_leaf(const Reader *reader, const KiKey *key)
+{
+	KiKey end;
+
+	if (ki_key_is_past_page(reader->index, reader->page, key, true))
+		return true;
+	return !IsolationIsSerializable() &&
+		   ki_find_range_end(reader->conditions, key, false, false, &end) &&
+		   ki_key_is_past_page(reader->index, reader->page, &end, true);
+}
+
+/*
  * False if the cursor may come to rest between two array elements when it leaves
  * the leaf.  A skip must not begin there.
  */
@@ -354,7 +373,7 @@ range_goes_on(const Reader *reader, const KiKey *key)
 	if (reader->conditions->contiguous)
 		return true;
 	if (!reader->backward)
-		return ki_key_is_past_page(reader->index, reader->page, key, true);
+		return range_passes_leaf(reader, key);
 	return reader->batch->cursor.state == KI_CURSOR_SEEK ||
 		   reader->start.offset > KI_FIRST_ITEM || reader->start.slot > 0;
 }
