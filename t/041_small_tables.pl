@@ -152,6 +152,22 @@ sub make_jobs
 my $claim = 'SELECT id FROM jobs ORDER BY run_at, id LIMIT %s FOR UPDATE SKIP LOCKED';
 my $poll = 'SELECT * FROM jobs WHERE id > 1 ORDER BY id LIMIT %s';
 
+subtest 'the key of a mostly dead table' => sub {
+	sql($db, <<~'SQL');
+		CREATE TABLE tasks (id int PRIMARY KEY, run_at int, state text);
+		CREATE INDEX ON tasks USING killidx (run_at, id);
+		CREATE INDEX ON tasks USING killidx (run_at) WHERE state = 'waiting';
+		INSERT INTO tasks SELECT n, n, 'waiting' FROM generate_series(1, 150000) n;
+		DELETE FROM tasks WHERE id > 50;
+		ANALYZE tasks;
+		SQL
+	like(plan_of($db, $_), qr/tasks_pkey.*\n.*Index Cond: \(id = /, "the key serves $_")
+	  for 'SELECT * FROM tasks WHERE id = 7', 'DELETE FROM tasks WHERE id IN (7, 8, 9)',
+	  q{UPDATE tasks SET state = 'done' WHERE id = 7 AND state = 'waiting'},
+	  'DELETE FROM tasks WHERE id IN (SELECT id FROM tasks ORDER BY run_at, id LIMIT 5 FOR UPDATE SKIP LOCKED)';
+	unlike(plan_of($db, 'SELECT run_at, id FROM tasks WHERE id > 7'), qr/pkey/, 'but no range');
+};
+
 subtest 'a mostly dead table' => sub {
 	for my $case ((map { [ 2100, $_ ] } 0, 1, 10, 100, 500), [ 20_000, 1000 ])
 	{

@@ -7,6 +7,7 @@
 
 #include "nodes/pathnodes.h"
 
+extern bool ki_path_names_whole_keys(PlannerInfo *root, const IndexPath *path);
 extern void ki_price_path(PlannerInfo *root, IndexPath *path,
 						  double loop_count, Cost *startup_cost,
 						  Cost *total_cost, Selectivity *selectivity,

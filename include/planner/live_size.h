@@ -8,6 +8,7 @@
 #include "nodes/pathnodes.h"
 
 extern void ki_ignore_dead_index_pages(IndexOptInfo *index);
+extern void ki_reprice_key_lookups(RelOptInfo *rel);
 extern void ki_add_live_paths(PlannerInfo *root, const RangeTblEntry *rte,
 							  RelOptInfo *rel);
 

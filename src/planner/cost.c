@@ -91,6 +91,18 @@ collect_column_quals(PlannerInfo *root, const IndexPath *path, int number)
 	return column;
 }
 
+/* Has the path an equality for each key column? */
+bool
+ki_path_names_whole_keys(PlannerInfo *root, const IndexPath *path)
+{
+	for (int number = 0; number < path->indexinfo->nkeycolumns; number++)
+	{
+		if (!collect_column_quals(root, path, number).has_equality)
+			return false;
+	}
+	return true;
+}
+
 /* The share of the table's rows that are in the index and pass "quals". */
 static Selectivity
 index_selectivity(PlannerInfo *root, IndexOptInfo *index, List *quals)

@@ -18,11 +18,13 @@
 #include "access/genam.h"
 #include "access/heaptoast.h"
 #include "access/htup_details.h"
+#include "access/nbtree.h"
 #include "access/table.h"
 #include "catalog/pg_statistic.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/paths.h"
 #include "optimizer/restrictinfo.h"
+#include "utils/index_selfuncs.h"
 #include "utils/syscache.h"
 
 #include "base/settings.h"
@@ -98,26 +100,73 @@ static void
 limit_index_pages(IndexOptInfo *index, int slack)
 {
 	Relation rel = index_open(index->indexoid, NoLock);
+	int fillfactor =
+		ki_is_killidx(index) ? ki_fillfactor(rel) : BTGetFillFactor(rel);
 	double live =
 		pages_for(index->tuples, item_space(rel, sizeof(IndexTupleData)),
-				  ki_fillfactor(rel));
+				  fillfactor);
 
 	index->pages =
 		(BlockNumber) Min(index->pages, live * slack + NEW_INDEX_PAGES);
 	index_close(rel, NoLock);
 }
 
+/* Most indexes are found to be calm without a look at their columns. */
+static bool
+may_be_mostly_dead(const IndexOptInfo *index)
+{
+	const double least_space = KI_ITEM_SPACE(sizeof(IndexTupleData) + 1);
+
+	return index->pages >
+		   pages_for(index->tuples, least_space, 100) * CALM_INDEX_SLACK +
+			   NEW_INDEX_PAGES;
+}
+
 /* Shrinks a killidx whose file is too large to be calm, before any path is made. */
 void
 ki_ignore_dead_index_pages(IndexOptInfo *index)
 {
-	const double least_space = KI_ITEM_SPACE(sizeof(IndexTupleData) + 1);
-
-	/* Most indexes pass without a look at their columns. */
-	if (index->pages >
-		pages_for(index->tuples, least_space, 100) * CALM_INDEX_SLACK +
-			NEW_INDEX_PAGES)
+	if (may_be_mostly_dead(index))
 		limit_index_pages(index, CALM_INDEX_SLACK);
+}
+
+/* The amcostestimate of a unique btree that is too large to be calm. */
+static void
+estimate_unique_btree(PlannerInfo *root, IndexPath *path, double loop_count,
+					  Cost *startup_cost, Cost *total_cost,
+					  Selectivity *selectivity, double *correlation,
+					  double *pages)
+{
+	IndexOptInfo btree = *path->indexinfo;
+	IndexPath same_scan = *path;
+
+	same_scan.indexinfo = &btree;
+	if (ki_path_names_whole_keys(root, path))
+		limit_index_pages(&btree, CALM_INDEX_SLACK);
+	btcostestimate(root, &same_scan, loop_count, startup_cost, total_cost,
+				   selectivity, correlation, pages);
+}
+
+/*
+ * The server charges the lookup of one key its share of a btree's dead pages.  Once
+ * a killidx is spared its own, reading all of that would look cheaper, and would
+ * be far dearer after a burst of rows or under an old snapshot.  So such lookups
+ * get the same discount, unless the btree has been superseded.
+ */
+void
+ki_reprice_key_lookups(RelOptInfo *rel)
+{
+	ListCell *cell;
+
+	foreach(cell, rel->indexlist)
+	{
+		IndexOptInfo *index = lfirst_node(IndexOptInfo, cell);
+
+		if (index->amcostestimate == btcostestimate && index->unique &&
+			index->relam == BTREE_AM_OID && !index->hypothetical &&
+			may_be_mostly_dead(index))
+			index->amcostestimate = estimate_unique_btree;
+	}
 }
 
 static double

@@ -135,7 +135,10 @@ adjust_relation_info(KI_RELATION_PARAMS)
 			present_as_btree(index);
 	}
 	if (ki_prefer_index && has_killidx(rel))
+	{
 		ki_supersede_btrees(rel);
+		ki_reprice_key_lookups(rel);
+	}
 }
 
 static bool
