@@ -14,7 +14,7 @@ my $primary = start_vacuuming_node('primary', <<~'CONF');
 	CONF
 my $db = session($primary);
 
-make_table($db, $_, 20000) for qw(few more many later);
+make_table($db, $_, 20000) for qw(few more many later beside);
 sql($db, 'VACUUM ANALYZE');
 my $standby = start_standby($primary, 'standby');
 
@@ -53,5 +53,18 @@ wait_for_rest($db);
 catch_up($primary, $standby);
 is(answer($reader, 'index', 'SELECT count(score) FROM later WHERE id <= 20'),
 	20, 'without feedback, entries are only marked, and an older snapshot goes on');
+
+# Nor does another standby's feedback speak for it.
+sql($reader, 'COMMIT');
+sql($db, "SELECT pg_create_physical_replication_slot('careful')");
+my $careful = start_standby($primary, 'careful', conf => "primary_slot_name = careful\n");
+wait_until($db, 'SELECT xmin IS NOT NULL FROM pg_replication_slots');
+catch_up($primary, $standby);
+sql($reader, 'BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT');
+sql($db, using('seq') . 'DELETE FROM beside WHERE id <= 10');
+wait_until($db, activity_of('beside', 'sum(entries_marked) = 25'));
+wait_for_rest($db);
+is(sql($db, activity_of('beside', 'sum(entries_removed)')),
+	0, 'so they are beside a standby that has feedback and a slot');
 
 done_testing();

@@ -13,7 +13,9 @@ typedef struct KiEstimates
 {
 	BlockNumber pages;
 	double rows;
-	int64 live_offset; /* live rows, less those inserted, plus those deleted */
+	int64 live;
+	int64 growth;  /* rows inserted less rows deleted, even if rolled back */
+	int64 changes; /* rows changed by committed transactions */
 } KiEstimates;
 
 /* The most vulnerable of the standbys that are streaming. */

@@ -12,6 +12,7 @@
 #define KI_STATS_COUNT(status, name) ((status)->counts.name)
 #define KI_STATS_LIVE_ROWS(entry) ((entry)->live_tuples)
 #define KI_STATS_DEAD_ROWS(entry) ((entry)->dead_tuples)
+#define KI_STATS_CHANGES(entry) ((entry)->mod_since_analyze)
 #define KI_STATS_LAST_VACUUM(entry) \
 	Max((entry)->last_vacuum_time, (entry)->last_autovacuum_time)
 #else
@@ -19,6 +20,7 @@
 #define KI_STATS_COUNT(status, name) ((status)->t_counts.t_##name)
 #define KI_STATS_LIVE_ROWS(entry) ((entry)->n_live_tuples)
 #define KI_STATS_DEAD_ROWS(entry) ((entry)->n_dead_tuples)
+#define KI_STATS_CHANGES(entry) ((entry)->changes_since_analyze)
 #define KI_STATS_LAST_VACUUM(entry) \
 	Max((entry)->vacuum_timestamp, (entry)->autovac_vacuum_timestamp)
 #endif

@@ -5,10 +5,12 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/multixact.h"
 #include "commands/vacuum.h"
 #include "miscadmin.h"
 #include "postmaster/autovacuum.h"
+#include "replication/slot.h"
 #include "replication/walsender.h"
 #include "replication/walsender_private.h"
 #include "storage/bufmgr.h"
@@ -27,6 +29,13 @@
 #define visible_pages(class) (class)->relallvisible
 #endif
 
+#if PG_VERSION_NUM >= 190000
+#define is_used_by(slot, process) \
+	((slot)->active_proc == GetNumberFromPGProc(process))
+#else
+#define is_used_by(slot, process) ((slot)->active_pid == (process)->pid)
+#endif
+
 KiEstimates
 ki_save_estimates(Relation heap)
 {
@@ -34,36 +43,62 @@ ki_save_estimates(Relation heap)
 		pgstat_fetch_stat_tabentry(RelationGetRelid(heap));
 	KiEstimates saved = {heap->rd_rel->relpages, heap->rd_rel->reltuples};
 
-	if (stats != NULL)
-		saved.live_offset = KI_STATS_LIVE_ROWS(stats) -
-							stats->tuples_inserted + stats->tuples_deleted;
+	if (stats == NULL)
+		return saved;
+	saved.live = KI_STATS_LIVE_ROWS(stats);
+	saved.growth = stats->tuples_inserted - stats->tuples_deleted;
+	saved.changes = KI_STATS_CHANGES(stats);
 	return saved;
 }
 
 /*
- * Puts the estimates back, allowing for the rows that have come and gone since.
- * The caller has held VACUUM's lock throughout, so there was no ANALYZE.  The
- * planner goes by rows per page, so a truncation must show in the pages.
+ * Puts the count of live rows back, and returns it.  We allow for the rows that have
+ * come and gone since, but for no more than were committed.
+ */
+static int64
+restore_live_rows(Relation heap, KiEstimates saved)
+{
+	PgStat_EntryRef *entry =
+		pgstat_get_entry_ref_locked(PGSTAT_KIND_RELATION, MyDatabaseId,
+									RelationGetRelid(heap), false);
+	PgStat_StatTabEntry *stats =
+		&((PgStatShared_Relation *) entry->shared_stats)->stats;
+	int64 growth =
+		stats->tuples_inserted - stats->tuples_deleted - saved.growth;
+	int64 committed = Max(KI_STATS_CHANGES(stats) - saved.changes, 0);
+	int64 live;
+
+	growth = Max(Min(growth, committed), -committed);
+	live = Max(saved.live + growth, 0);
+	KI_STATS_LIVE_ROWS(stats) = live;
+	pgstat_unlock_entry(entry);
+	return live;
+}
+
+/*
+ * Puts the estimates back.  The caller has held VACUUM's lock throughout, so there
+ * was no ANALYZE.
+ *
+ * The planner goes by rows per page, so after a truncation we must not crowd the
+ * rows that have gone into the pages that are left.  The statistics may not know
+ * of them yet, or may have been reset, and VACUUM's own figure errs low.
  */
 void
 ki_restore_estimates(Relation heap, KiEstimates saved)
 {
-	PgStat_EntryRef *entry;
-	PgStat_StatTabEntry *stats;
+	BlockNumber pages = RelationGetNumberOfBlocks(heap);
+	double live = (double) restore_live_rows(heap, saved);
 
-	vac_update_relstats(heap,
-						Min(saved.pages, RelationGetNumberOfBlocks(heap)),
-						saved.rows, visible_pages(heap->rd_rel),
-						heap->rd_rel->relhasindex, InvalidTransactionId,
-						InvalidMultiXactId, NULL, NULL, true);
-
-	entry = pgstat_get_entry_ref_locked(PGSTAT_KIND_RELATION, MyDatabaseId,
-										RelationGetRelid(heap), false);
-	stats = &((PgStatShared_Relation *) entry->shared_stats)->stats;
-	KI_STATS_LIVE_ROWS(stats) =
-		Max(saved.live_offset + stats->tuples_inserted - stats->tuples_deleted,
-			0);
-	pgstat_unlock_entry(entry);
+	if (pages < saved.pages)
+	{
+		live = Min(live, (double) pages * MaxHeapTuplesPerPage);
+		saved.rows = Min(saved.rows, Max(live, heap->rd_rel->reltuples));
+		saved.pages = pages;
+	}
+	vac_update_relstats(heap, saved.pages, saved.rows,
+						visible_pages(heap->rd_rel), heap->rd_rel->relhasindex,
+						InvalidTransactionId, InvalidMultiXactId, NULL, NULL,
+						true);
 }
 
 /* Autovacuum comes for more dead rows than this.  "options" may be NULL. */
@@ -86,10 +121,31 @@ ki_autovacuum_threshold(const AutoVacOpts *options, double rows)
 	return threshold;
 }
 
+/* Feedback shows as the xmin of the sender, or else of its slot. */
+static bool
+gets_feedback(const PGPROC *sender)
+{
+	bool found = TransactionIdIsValid(sender->xmin);
+
+	LWLockAcquire(ReplicationSlotControlLock, LW_SHARED);
+	for (int i = 0; i < max_replication_slots && !found; i++)
+	{
+		ReplicationSlot *slot = &ReplicationSlotCtl->replication_slots[i];
+
+		if (!slot->in_use)
+			continue;
+		SpinLockAcquire(&slot->mutex);
+		found = is_used_by(slot, sender) &&
+				TransactionIdIsValid(slot->effective_xmin);
+		SpinLockRelease(&slot->mutex);
+	}
+	LWLockRelease(ReplicationSlotControlLock);
+	return found;
+}
+
 /*
- * Backups report no replay, and subscribers are connected to a database.
- * Feedback shows as the xmin of the sender, or of a slot that we take to be its.
- * Such a slot also stands for a standby that is about to reconnect.
+ * Backups report no replay, and subscribers are connected to a database.  A slot
+ * with an xmin stands for a standby even while that is not connected.
  */
 KiStandbys
 ki_streaming_standbys(void)
@@ -110,8 +166,7 @@ ki_streaming_standbys(void)
 		process = BackendPidGetProc(pid);
 		if (process == NULL || OidIsValid(process->databaseId))
 			continue;
-		if (!TransactionIdIsValid(process->xmin) &&
-			!TransactionIdIsValid(slot_xmin))
+		if (!gets_feedback(process))
 			return KI_STANDBY_WITHOUT_FEEDBACK;
 		any = true;
 	}
