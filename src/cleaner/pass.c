@@ -139,7 +139,7 @@ open_relations(Pass *pass)
 		if (!lock_relation(pass, target->oid))
 			return false;
 	}
-	pass->heap = try_relation_open(pass->table, NoLock);
+	pass->heap = ki_open_heap(pass->table);
 	if (pass->heap == NULL)
 		return false;
 

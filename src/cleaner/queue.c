@@ -252,9 +252,10 @@ ki_queue_add(const KiReport *report, const List *blocks)
 		add_needs(job, report->set, report->needs);
 		if (!add_blocks(job, report, blocks))
 			add_needs(job, KI_WAITING, KI_NEEDS_RECOUNT);
+		if (OidIsValid(report->parent))
+			job->parent = report->parent;
 		if (report->died > 0)
 		{
-			job->parent = report->parent;
 			job->died += report->died;
 			job->died_xid = Max(job->died_xid, xid);
 			job->died_at = now;

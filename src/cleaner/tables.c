@@ -6,7 +6,9 @@
 
 #include "access/genam.h"
 #include "access/htup_details.h"
+#include "access/relation.h"
 #include "access/table.h"
+#include "access/tableam.h"
 #include "access/transam.h"
 #include "access/xact.h"
 #include "catalog/index.h"
@@ -159,6 +161,24 @@ ki_indexed_tables(void)
 	list_sort(tables, list_oid_cmp);
 	list_deduplicate_oid(tables);
 	return tables;
+}
+
+/*
+ * Opens a table that the caller has locked.  Returns NULL if it is gone, or if its
+ * pages are not ours to read: since its job was made, it may have changed its
+ * access method, or its OID may have been used again.
+ */
+Relation
+ki_open_heap(Oid table)
+{
+	Relation heap = try_relation_open(table, NoLock);
+
+	if (heap == NULL || (heap->rd_tableam == GetHeapamTableAmRoutine() &&
+						 RELKIND_HAS_TABLE_AM(heap->rd_rel->relkind) &&
+						 !RELATION_IS_OTHER_TEMP(heap)))
+		return heap;
+	relation_close(heap, NoLock);
+	return NULL;
 }
 
 /* The table's name with its schema, quoted as needed, for messages. */

@@ -16,6 +16,7 @@
 #include "postgres.h"
 
 #include "access/gin_private.h"
+#include "access/multixact.h"
 #include "access/relation.h"
 #include "access/visibilitymap.h"
 #include "commands/vacuum.h"
@@ -146,16 +147,29 @@ age_dead_rows(KiDeadRows *dead, uint64 horizon)
 	}
 }
 
+/* True if VACUUM would read every page that is not all-frozen. */
+static bool
+is_aggressive(Relation heap)
+{
+	return (int32) (ReadNextTransactionId() - heap->rd_rel->relfrozenxid) >=
+			   vacuum_freeze_table_age ||
+		   (int32) (ReadNextMultiXactId() - heap->rd_rel->relminmxid) >=
+			   vacuum_multixact_freeze_table_age;
+}
+
 /*
  * The pages that VACUUM would read, or more than "limit" as soon as that is
  * known.  Returns -1 if an index is locked, or if the table must be left to
- * autovacuum: any other VACUUM works on GIN's pending list until it is empty, which inserts can prevent.
+ * autovacuum: any other VACUUM works on GIN's pending list until it is empty,
+ * which inserts can prevent.
  */
 static int64
 pages_to_read(Review *review, int64 limit)
 {
 	Relation heap = review->heap;
 	BlockNumber all_visible = 0;
+	BlockNumber all_frozen = 0;
+	BlockNumber skipped;
 	int64 pages = 0;
 	ListCell *cell;
 
@@ -176,9 +190,16 @@ pages_to_read(Review *review, int64 limit)
 			return -1;
 	}
 	if (pages <= limit)
-		visibilitymap_count(heap, &all_visible, NULL);
-	return pages +
-		   Max((int64) RelationGetNumberOfBlocks(heap) - all_visible, 0);
+		visibilitymap_count(heap, &all_visible, &all_frozen);
+	skipped = is_aggressive(heap) ? all_frozen : all_visible;
+	return pages + Max((int64) RelationGetNumberOfBlocks(heap) - skipped, 0);
+}
+
+static double
+threshold(const Review *review)
+{
+	return ki_autovacuum_threshold(review->options,
+								   review->heap->rd_rel->reltuples);
 }
 
 /* How many pages of reading the removable rows pay for. */
@@ -190,9 +211,7 @@ pages_paid_for(const Review *review)
 	if (rows < (review->is_quiet ? QUIET_ROWS : BUSY_ROWS) ||
 		review->now < review->job->rested)
 		return 0;
-	if (rows <= ki_autovacuum_threshold(review->options,
-										review->heap->rd_rel->reltuples) &&
-		ki_streaming_standbys() != KI_NO_STANDBY)
+	if (rows <= threshold(review) && ki_streaming_standbys() != KI_NO_STANDBY)
 		return 0;
 	return rows * (review->is_quiet ? QUIET_PAGES_PER_ROW : 1);
 }
@@ -210,9 +229,7 @@ truncation_is_due(const Review *review)
 	const KiJob *job = review->job;
 
 	return review->now >= next_truncation(job) &&
-		   job->untruncated + job->dead.removable >
-			   ki_autovacuum_threshold(review->options,
-									   review->heap->rd_rel->reltuples) &&
+		   job->untruncated + job->dead.removable > threshold(review) &&
 		   (review->is_quiet ||
 			RelationGetNumberOfBlocks(review->heap) >= SMALL_TABLE_PAGES);
 }
@@ -326,7 +343,6 @@ run_vacuum(const Review *review)
 
 	LockRelationIdForSession(&lock, ShareUpdateExclusiveLock);
 	set_vacuuming(true);
-	adopt_autovacuum_settings(review->options);
 	PG_TRY();
 	{
 		ExecVacuum(make_parsestate(NULL),
@@ -367,6 +383,17 @@ next_review(const Review *review)
 	return 0;
 }
 
+/* Likewise while we may not vacuum.  Autovacuum will not truncate for us. */
+static TimestampTz
+next_review_if_barred(const Review *review)
+{
+	if (review->met_obstacle)
+		return review->now + KI_JOB_INTERVAL;
+	if (review->job->untruncated > threshold(review))
+		return review->now + autovacuum_naptime * USECS_PER_SEC;
+	return 0;
+}
+
 /* Decides, and takes VACUUM's lock if the answer is yes. */
 static bool
 should_vacuum(Review *review)
@@ -387,6 +414,7 @@ should_vacuum(Review *review)
 													   pages_paid_for(review);
 	if (paid == 0)
 		return false;
+	adopt_autovacuum_settings(review->options);
 	pages = pages_to_read(review, paid);
 	if (pages < 0 || pages > paid)
 		return false;
@@ -411,16 +439,18 @@ ki_vacuum_if_due(KiJob *job, const char *name)
 
 	if (review.heap == NULL)
 		return review.now + KI_JOB_INTERVAL;
-	if (!ki_vacuum_is_enabled() || !AutoVacuumingActive() ||
-		!read_options(&review, review.heap))
+	allow_for_other_vacuums(job);
+	job->dead.as_of = review.now;
+	if (!read_options(&review, review.heap) || !ki_vacuum_is_enabled() ||
+		!AutoVacuumingActive())
 	{
+		TimestampTz next = next_review_if_barred(&review);
+
 		relation_close(review.heap, NoLock);
-		return review.met_obstacle ? review.now + KI_JOB_INTERVAL : 0;
+		return next;
 	}
 	review.is_quiet =
 		TimestampDifferenceExceeds(job->dead.last_death, review.now, QUIET_MS);
-	allow_for_other_vacuums(job);
-	job->dead.as_of = review.now;
 	age_dead_rows(&job->dead, ki_oldest_xid(review.heap));
 
 	is_due = should_vacuum(&review);
@@ -441,19 +471,37 @@ is_empty(Relation heap, BlockNumber block)
 	return GetRecordedFreeSpace(heap, block) > BLCKSZ - BLCKSZ / 16;
 }
 
+static bool
+has_empty_tail(Relation heap)
+{
+	BlockNumber pages = RelationGetNumberOfBlocks(heap);
+
+	return pages >= SMALL_TABLE_PAGES && is_empty(heap, pages - 1) &&
+		   is_empty(heap, pages - pages / 4);
+}
+
 /*
- * A truncation that we owed is lost with shared memory, and autovacuum has no
- * reason to come.  So a recount takes one to be owed if the last quarter of the
- * table seems empty.
+ * A truncation that we owed is lost with its job, at a restart or for lack of room,
+ * and autovacuum has no reason to come.  So a new job takes one to be owed if the
+ * last quarter of the table seems empty.  A TOAST table in that state gets a job.
  */
 void
 ki_recall_truncation(KiJob *job, Relation heap)
 {
-	BlockNumber pages = RelationGetNumberOfBlocks(heap);
+	Oid toast = heap->rd_rel->reltoastrelid;
+	Relation rel;
 
-	if (pages < SMALL_TABLE_PAGES || !is_empty(heap, pages - 1) ||
-		!is_empty(heap, pages - pages / 4))
+	if (job->dead.as_of != 0)
 		return;
-	job->untruncated = PG_INT32_MAX;
-	job->dead.as_of = GetCurrentTimestamp();
+	if (has_empty_tail(heap))
+	{
+		job->untruncated = PG_INT32_MAX;
+		job->dead.as_of = GetCurrentTimestamp();
+	}
+	if (!OidIsValid(toast) ||
+		(rel = ki_open_without_waiting(toast, AccessShareLock)) == NULL)
+		return;
+	if (has_empty_tail(rel))
+		ki_queue_add(&(KiReport){toast, toast, job->table, KI_FRESH}, NIL);
+	relation_close(rel, AccessShareLock);
 }

@@ -77,20 +77,12 @@ clean_table(KiJob *job, TimestampTz *due)
 
 	if (!ConditionalLockRelationOid(job->table, AccessShareLock))
 		return SET_BACK;
-	heap = try_relation_open(job->table, NoLock);
+	heap = ki_open_heap(job->table);
 	if (heap == NULL)
 		return TABLE_GONE;
-	if (!RELKIND_HAS_TABLE_AM(heap->rd_rel->relkind) ||
-		heap->rd_rel->relpersistence == RELPERSISTENCE_TEMP)
-	{
-		/* Its OID has been used again. */
-		relation_close(heap, NoLock);
-		return TABLE_GONE;
-	}
 	table_name = ki_qualified_name(heap);
 	needs = ki_queue_take_work(job, ki_oldest_xid(heap));
-	if (needs & KI_NEEDS_RECOUNT)
-		ki_recall_truncation(job, heap);
+	ki_recall_truncation(job, heap);
 	relation_close(heap, NoLock);
 
 	if (needs != 0)
@@ -182,13 +174,11 @@ run_worker(void)
 			MemoryContextSwitchTo(PortalContext);
 			do_job(ki_my_worker->job);
 			MemoryContextReset(PortalContext);
+			pgstat_report_stat(true);
 			ki_rest();
 		}
 		else
-		{
-			pgstat_report_stat(true);
 			ki_nap(Min(wait, POLL_MS));
-		}
 		wait = take_job();
 	}
 }
@@ -258,7 +248,10 @@ claim_slot(KiWorker *worker)
 	return ki_my_worker != NULL;
 }
 
-/* The argument is the number of our slot, which has our first job. */
+/*
+ * The argument is the number of our slot, which has our first job.  VACUUM runs
+ * the owner's code, which can catch a cancellation, so SIGTERM must be fatal.
+ */
 void
 ki_worker_main(Datum argument)
 {
@@ -268,7 +261,7 @@ ki_worker_main(Datum argument)
 		proc_exit(0);
 	PG_TRY();
 	{
-		ki_connect(ki_my_worker->database, StatementCancelHandler);
+		ki_connect(ki_my_worker->database, die);
 		before_shmem_exit(release_locks, (Datum) 0);
 		error_context_stack = &callback;
 		run_worker();

@@ -148,11 +148,12 @@ sub wait_for_rest
 	return wait_until($db, 'SELECT count(*) = 0 ' . workers_where('true'));
 }
 
-# The lines of the server's log that tell of trouble.
+# The lines of the server's log that tell of trouble.  A shutdown terminates workers.
 sub complaints
 {
 	my ($node) = @_;
 	return join "\n",
+	  grep { !/"killidx cleaner" (?:due to administrator command|.* exit code 1$)/ }
 	  grep { /WARNING|ERROR|FATAL|PANIC|"killidx cleaner"/ } split /\n/,
 	  PostgreSQL::Test::Utils::slurp_file($node->logfile);
 }
