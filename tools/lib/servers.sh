@@ -82,16 +82,17 @@ unpack() {
 	done
 }
 
+# unpack_server FOLDER MAJOR [PACKAGE]...
 # Installing Debian's server package would create a cluster or restart the
 # existing ones, so it is only unpacked.  Sets "libraries" to what it needs.
 unpack_server() {
 	local folder=$1 major=$2 deb
 
 	note "unpacking Debian's PostgreSQL $major"
-	private_apt download postgresql-{,client-,server-dev-}"$major" &&
+	private_apt download postgresql-{,client-,server-dev-}"$major" "${@:3}" &&
 		unpack "$folder" ./*.deb || return
 	mapfile -t libraries < <(
-		for deb in postgresql-{,client-}"$major"_*.deb; do
+		for deb in postgresql-{,client-}"$major"[_-]*.deb; do
 			dpkg-deb --field "$deb" Depends
 		done | grep -oP '(^|, )\Klib[^ ,]+' | sort -u
 	)
@@ -129,7 +130,8 @@ fetch_unstable() {
 		die "PostgreSQL $major comes from Debian's archive, which takes apt-get:" \
 			"give the path of your own pg_config instead"
 	need_packages debian-archive-keyring patchelf tzdata
-	use_suites deb sid experimental && unpack_server "$folder" "$major" || return
+	use_suites deb sid experimental &&
+		unpack_server "$folder" "$major" "postgresql-$major-jit" || return
 	version=$(dpkg-deb --field postgresql-"$major"_*.deb Version)
 	mkdir -p archives/partial
 	private_apt install --yes --download-only --no-install-recommends \
