@@ -7,6 +7,7 @@ use warnings;
 
 use File::Temp;
 use List::Util qw(max min);
+use POSIX qw(floor log10);
 
 use Bench::Util qw(capture figure write_file);
 
@@ -78,7 +79,7 @@ sub text_timeline
 	return $text =~ s/\A \s*\n//xr =~ s/[ ]+$//gxmr;
 }
 
-# Small plots over $minutes, shaded from the share $shaded on.  A panel is a title
+# Small logarithmic plots over $minutes, shaded from the share $shaded on.  A panel is a title
 # and, for each of @$names, a list of values, which may be undefined.
 sub panels
 {
@@ -89,6 +90,7 @@ sub panels
 		set multiplot layout $rows,3 \\
 			title "$title, by minute; a transaction is forgotten in the shaded part"
 		set xrange [0:$minutes]
+		set logscale y
 		set border 3
 		set tics nomirror font ",10"
 		set key top left font ",10"
@@ -100,17 +102,18 @@ sub panels
 	{
 		my ($name, @lines) = @{$panel};
 		my $count = @{ $lines[0] };
-		my $top = 1.1 * max(map { $_ // 0 } map { @{$_} } @lines) || 1;
+		my @values = grep { $_ } map { @{$_} } @lines;
+		my ($bottom, $top) = (10**floor(log10(min(@values))), 10**(1 + floor(log10(max(@values)))));
 		my $data = join q{}, map {
 			my $at = $_;
-			join(q{ }, ($at + 1) * $minutes / $count, map { $_->[$at] // 'NaN' } @lines) . "\n";
+			join(q{ }, ($at + 1) * $minutes / $count, map { $_->[$at] || 'NaN' } @lines) . "\n";
 		} 0 .. $count - 1;
 		my $plots = join ', ', map {
 			sprintf '$data using 1:%d title "%s" with lines linewidth 1.5 linecolor "%s"',
 			  $_ + 2, $names->[$_], $colours[$_];
 		} 0 .. $#lines;
 		$script .= qq{\$data << END\n${data}END\nset title "$name"\n}
-		  . "set yrange [0:$top]\nplot $plots\nunset key\n";
+		  . "set yrange [$bottom:$top]\nplot $plots\nunset key\n";
 	}
 	return _gnuplot("${script}unset multiplot\n");
 }
