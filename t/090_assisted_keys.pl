@@ -158,6 +158,20 @@ gives(
 sql($node, 'VACUUM ANALYZE t');
 gives('UPDATE t SET n = n + 1 WHERE k = 11', 'spared', 'an update knows its partition at once');
 
+# The equality of a composite type caches what it has looked up.
+sql($node, 'CREATE TYPE pair AS (a int, b int)');
+recreate(
+	q{CREATE TABLE t (k pair PRIMARY KEY, n int); CREATE INDEX ON t USING killidx (k);
+	INSERT INTO t SELECT (i, i)::pair, 0 FROM generate_series(1, 200) i});
+sql($node, 'UPDATE t SET n = n + 1;' x 10);
+my ($assisted, $alone) = map {
+	traced($db, qq{BEGIN; SET LOCAL killidx.assist_keys = $_;
+		WITH u AS (UPDATE t SET n = n + 1 RETURNING (SELECT max(used_bytes) + 0 * n
+			FROM pg_backend_memory_contexts WHERE name = 'ExecutorState' AND (k).a IN (50, 200)) AS bytes)
+		SELECT max(bytes) - min(bytes) FROM u; COMMIT})
+} qw(on off);
+like($assisted, qr/^\Q$alone\E( spared){200}$/, "assistance leaves nothing in a statement's memory");
+
 gives(
 	q{BEGIN; CREATE TEMP TABLE t (k int PRIMARY KEY, n int UNIQUE);
 	CREATE INDEX beside ON t USING killidx (k); INSERT INTO t VALUES (1, 0);

@@ -101,6 +101,14 @@ gives('INSERT INTO child VALUES (2)', qr/$VIOLATION$/, 'a deleted row is not fou
 
 if ($is_assisted)
 {
+	sql($other, 'BEGIN; SELECT FROM t WHERE k = 1 FOR UPDATE');
+	$watched->start('INSERT INTO child VALUES (1)');
+	wait_for_event($watched, 'transactionid');
+	is(sql($db, q{SELECT count(*) FROM pg_locks WHERE relation = 'beside'::regclass AND pid = } . $watched->pid),
+		0, 'a check that waits holds no lock on the killidx');
+	sql($other, 'COMMIT');
+	like(finish_traced($watched), $FOUND, 'which it had used');
+
 	traced($watched, 'SET killidx.assist_keys = off');
 	cmp_ok(blocks_for('t', 'INSERT INTO child VALUES (1);'), '>', 20, 'assistance can be turned off');
 	traced($watched, 'RESET killidx.assist_keys');

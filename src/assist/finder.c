@@ -36,14 +36,30 @@ can_search_for(Relation killidx, const ScanKeyData *keys)
 	return true;
 }
 
+/* What the keys' functions cache is then freed with the current context. */
+static ScanKey
+copy_keys(ScanKey keys, int nkeys)
+{
+	ScanKey copies = palloc(nkeys * sizeof(ScanKeyData));
+
+	for (int i = 0; i < nkeys; i++)
+	{
+		copies[i] = keys[i];
+		fmgr_info_copy(&copies[i].sk_func, &keys[i].sk_func,
+					   CurrentMemoryContext);
+	}
+	return copies;
+}
+
 /*
- * Returns NULL if the btree must work alone.  The keys, which are the btree's, must
- * outlast the finder.  With InvalidSnapshot it uses a dirty one of its own.
+ * Takes the keys of a scan of the btree, and returns NULL if that must work alone.
+ * With InvalidSnapshot the finder uses a dirty one of its own.
  */
 KiFinder *
 ki_finder_begin(const KiPair *pair, Relation heap, ScanKey keys,
 				Snapshot snapshot)
 {
+	int nkeys = IndexRelationGetNumberOfKeyAttributes(pair->btree);
 	Relation killidx = ki_open_paired_killidx(pair, heap);
 	MemoryContext caller;
 	KiFinder *finder;
@@ -62,13 +78,13 @@ ki_finder_begin(const KiPair *pair, Relation heap, ScanKey keys,
 	caller = MemoryContextSwitchTo(context);
 	finder = palloc0(sizeof(KiFinder));
 	finder->pair = pair;
-	finder->keys = keys;
+	finder->keys = copy_keys(keys, nkeys);
 	finder->context = context;
 	finder->slot = table_slot_create(heap, NULL);
 	InitDirtySnapshot(finder->dirty);
 	finder->scan =
 		ki_index_beginscan(heap, killidx, snapshot ? snapshot : &finder->dirty,
-						   IndexRelationGetNumberOfKeyAttributes(killidx));
+						   nkeys);
 	ki_finder_restart(finder);
 	MemoryContextSwitchTo(caller);
 	return finder;
@@ -86,8 +102,8 @@ ki_finder_restart(KiFinder *finder)
  * false if there is none.  The newest version usually has the highest TID, so we
  * read backward.
  *
- * The scan pins the candidate's heap page and its leaf until the next call.  It
- * must return versions that this transaction has deleted, as dirty scans do.
+ * The scan pins the candidate's heap page until the next call.  A dirty scan pins
+ * its leaf too, and returns versions that this transaction has just deleted.
  */
 bool
 ki_finder_next(KiFinder *finder, ItemPointer except)

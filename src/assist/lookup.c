@@ -39,7 +39,7 @@ typedef struct Lookup
 	MemoryContextCallback on_free;
 	IndexScanDesc scan;
 	KiPair *pair;
-	ScanKey keys;	  /* a copy of the caller's */
+	Datum values[INDEX_MAX_KEYS];
 	KiFinder *finder; /* NULL if there are no more hits to come */
 	int searches;
 	int candidates;
@@ -113,20 +113,18 @@ unlink_lookup(void *argument)
 }
 
 static void
-begin_lookup(IndexScanDesc scan, KiPair *pair, const ScanKeyData *keys,
-			 bool assist)
+begin_lookup(IndexScanDesc scan, KiPair *pair, ScanKey keys, bool assist)
 {
 	MemoryContext context =
 		AllocSetContextCreate(GetMemoryChunkContext(scan), "killidx lookup",
 							  ALLOCSET_SMALL_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	Lookup *lookup = palloc0(sizeof(Lookup));
-	Size size = scan->numberOfKeys * sizeof(ScanKeyData);
 
 	lookup->scan = scan;
 	lookup->pair = pair;
-	lookup->keys = palloc(size);
-	memcpy(lookup->keys, keys, size);
+	for (int i = 0; i < scan->numberOfKeys; i++)
+		lookup->values[i] = keys[i].sk_argument;
 	lookup->on_free =
 		(MemoryContextCallback){.func = unlink_lookup, .arg = lookup};
 	MemoryContextRegisterResetCallback(context, &lookup->on_free);
@@ -134,10 +132,18 @@ begin_lookup(IndexScanDesc scan, KiPair *pair, const ScanKeyData *keys,
 
 	if (assist)
 		lookup->finder =
-			ki_finder_begin(pair, scan->heapRelation, lookup->keys,
+			ki_finder_begin(pair, scan->heapRelation, keys,
 							is_dirty_scan(scan) ? InvalidSnapshot :
 												  scan->xs_snapshot);
 	MemoryContextSwitchTo(caller);
+}
+
+static void
+end_finder(Lookup *lookup)
+{
+	if (lookup->finder != NULL)
+		ki_finder_end(lookup->finder);
+	lookup->finder = NULL;
 }
 
 static void
@@ -147,8 +153,7 @@ end_lookup(IndexScanDesc scan)
 
 	if (lookup == NULL)
 		return;
-	if (lookup->finder != NULL)
-		ki_finder_end(lookup->finder);
+	end_finder(lookup);
 	MemoryContextDelete(GetMemoryChunkContext(lookup));
 }
 
@@ -213,7 +218,7 @@ find_hit(Lookup *lookup)
 
 /*
  * Returns false, having ended the finder, when there are no more hits.  A hit was
- * live after our snapshot was taken, so no other row can get its TID meanwhile.
+ * live when our snapshot was taken or later, so no other row can get its TID.
  */
 static bool
 next_hit(Lookup *lookup)
@@ -221,13 +226,19 @@ next_hit(Lookup *lookup)
 	if (!find_hit(lookup))
 	{
 		ki_note_attempt(lookup->pair, false);
-		ki_finder_end(lookup->finder);
-		lookup->finder = NULL;
+		end_finder(lookup);
 		return false;
 	}
 	lookup->hits[lookup->nhits++] = lookup->finder->root;
 	lookup->scan->xs_heaptid = lookup->finder->root;
 	lookup->scan->xs_recheck = false;
+
+	/*
+	 * A foreign key's check is sure to see this row, and may wait for it.  It must
+	 * not hold the killidx meanwhile, which it would not have locked by itself.
+	 */
+	if (!is_dirty_scan(lookup->scan))
+		end_finder(lookup);
 	elog(DEBUG2, "killidx found a row for \"%s\"",
 		 RelationGetRelationName(lookup->pair->btree));
 	return true;
@@ -265,7 +276,6 @@ recheck_new_row(Lookup *lookup)
 {
 	Relation btree = lookup->scan->indexRelation;
 	Relation heap = lookup->scan->heapRelation;
-	Datum values[INDEX_MAX_KEYS];
 	bool isnull[INDEX_MAX_KEYS];
 
 	if (!ki_process_rechecks_by_scan() || !is_dirty_scan(lookup->scan) ||
@@ -274,11 +284,8 @@ recheck_new_row(Lookup *lookup)
 		!ki_row_is_visible(heap, lookup->new_row, SnapshotSelf))
 		return;
 	for (int i = 0; i < INDEX_MAX_KEYS; i++)
-	{
 		isnull[i] = i >= lookup->scan->numberOfKeys;
-		values[i] = isnull[i] ? (Datum) 0 : lookup->keys[i].sk_argument;
-	}
-	ki_btree->aminsert(btree, values, isnull, &lookup->new_row, heap,
+	ki_btree->aminsert(btree, lookup->values, isnull, &lookup->new_row, heap,
 					   UNIQUE_CHECK_EXISTING, false, BuildIndexInfo(btree));
 }
 

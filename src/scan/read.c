@@ -349,7 +349,8 @@ position_at_high_key(const Reader *reader)
 /*
  * Going forward, does the scan want keys beyond this leaf that have the same array
  * elements as "key"?  In a skip scan the key itself seldom tells, since it has the
- * last entry's value in each column that is stepped through.
+ * last entry's value in each column that is stepped through.  A serializable scan
+ * goes by the key alone, since it must not lock what lies between its matches.
  */
 static bool
 range_passes_leaf(const Reader *reader, const KiKey *key)
