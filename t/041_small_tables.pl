@@ -166,6 +166,8 @@ subtest 'the key of a mostly dead table' => sub {
 	  q{UPDATE tasks SET state = 'done' WHERE id = 7 AND state = 'waiting'},
 	  'DELETE FROM tasks WHERE id IN (SELECT id FROM tasks ORDER BY run_at, id LIMIT 5 FOR UPDATE SKIP LOCKED)';
 	unlike(plan_of($db, 'SELECT run_at, id FROM tasks WHERE id > 7'), qr/pkey/, 'but no range');
+	sql($db, 'DROP INDEX tasks_run_at_id_idx; CREATE INDEX tasks_hot ON tasks USING killidx (id, run_at)');
+	like(plan_of($db, 'SELECT * FROM tasks WHERE id = 7'), qr/tasks_hot/, 'nor a lookup that a killidx can make');
 };
 
 subtest 'a mostly dead table' => sub {

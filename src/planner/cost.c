@@ -31,9 +31,10 @@
 /* The conditions on one index column. */
 typedef struct KiColumnQuals
 {
-	List *quals;	   /* RestrictInfos */
-	bool has_equality; /* =, = ANY or IS NULL */
-	double values;	   /* how many values the equalities name */
+	List *quals;	 /* RestrictInfos */
+	bool is_null;	 /* IS NULL */
+	bool has_values; /* = or = ANY */
+	double values;	 /* how many values the equalities name */
 } KiColumnQuals;
 
 /* A scan seen as separate probes, each of which reads adjacent entries. */
@@ -52,9 +53,9 @@ add_column_qual(PlannerInfo *root, KiColumnQuals *column, Oid family,
 
 	column->quals = lappend(column->quals, qual);
 	if (IsA(clause, NullTest))
-		column->has_equality |= ((NullTest *) clause)->nulltesttype == IS_NULL;
+		column->is_null |= ((NullTest *) clause)->nulltesttype == IS_NULL;
 	else if (IsA(clause, OpExpr))
-		column->has_equality |=
+		column->has_values |=
 			get_op_opfamily_strategy(((OpExpr *) clause)->opno, family) ==
 			BTEqualStrategyNumber;
 	else if (IsA(clause, ScalarArrayOpExpr))
@@ -65,7 +66,7 @@ add_column_qual(PlannerInfo *root, KiColumnQuals *column, Oid family,
 		if (get_op_opfamily_strategy(any->opno, family) ==
 			BTEqualStrategyNumber)
 		{
-			column->has_equality = true;
+			column->has_values = true;
 			column->values = Max(column->values, length);
 		}
 	}
@@ -91,13 +92,13 @@ collect_column_quals(PlannerInfo *root, const IndexPath *path, int number)
 	return column;
 }
 
-/* Has the path an equality for each key column? */
+/* Does the path give values, and not nulls, for every key column? */
 bool
 ki_path_names_whole_keys(PlannerInfo *root, const IndexPath *path)
 {
 	for (int number = 0; number < path->indexinfo->nkeycolumns; number++)
 	{
-		if (!collect_column_quals(root, path, number).has_equality)
+		if (!collect_column_quals(root, path, number).has_values)
 			return false;
 	}
 	return true;
@@ -151,7 +152,7 @@ describe_skip_scan(PlannerInfo *root, const IndexPath *path)
 		KiColumnQuals column = collect_column_quals(root, path, number);
 
 		scan.quals = list_concat(scan.quals, column.quals);
-		if (column.has_equality)
+		if (column.has_values || column.is_null)
 			scan.probes *= column.values;
 		else if (number < last)
 		{

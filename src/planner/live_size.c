@@ -130,6 +130,37 @@ ki_ignore_dead_index_pages(IndexOptInfo *index)
 		limit_index_pages(index, CALM_INDEX_SLACK);
 }
 
+static bool
+begins_with_key(const IndexOptInfo *index, const IndexOptInfo *btree)
+{
+	if (index->nkeycolumns < btree->nkeycolumns)
+		return false;
+	for (int i = 0; i < btree->nkeycolumns; i++)
+	{
+		if (!equal(list_nth_node(TargetEntry, index->indextlist, i)->expr,
+				   list_nth_node(TargetEntry, btree->indextlist, i)->expr))
+			return false;
+	}
+	return true;
+}
+
+/* Can a killidx go straight to a key of this btree, and pass its old versions? */
+static bool
+killidx_can_look_up(const IndexOptInfo *btree)
+{
+	ListCell *cell;
+
+	foreach(cell, btree->rel->indexlist)
+	{
+		IndexOptInfo *index = lfirst_node(IndexOptInfo, cell);
+
+		if (ki_is_killidx(index) && (index->indpred == NIL || index->predOK) &&
+			begins_with_key(index, btree))
+			return true;
+	}
+	return false;
+}
+
 /* The amcostestimate of a unique btree that is too large to be calm. */
 static void
 estimate_unique_btree(PlannerInfo *root, IndexPath *path, double loop_count,
@@ -141,7 +172,7 @@ estimate_unique_btree(PlannerInfo *root, IndexPath *path, double loop_count,
 	IndexPath same_scan = *path;
 
 	same_scan.indexinfo = &btree;
-	if (ki_path_names_whole_keys(root, path))
+	if (ki_path_names_whole_keys(root, path) && !killidx_can_look_up(&btree))
 		limit_index_pages(&btree, CALM_INDEX_SLACK);
 	btcostestimate(root, &same_scan, loop_count, startup_cost, total_cost,
 				   selectivity, correlation, pages);
@@ -151,7 +182,7 @@ estimate_unique_btree(PlannerInfo *root, IndexPath *path, double loop_count,
  * The server charges the lookup of one key its share of a btree's dead pages.  Once
  * a killidx is spared its own, reading all of that would look cheaper, and would
  * be far dearer after a burst of rows or under an old snapshot.  So such lookups
- * get the same discount, unless the btree has been superseded.
+ * get the same discount, unless a killidx can make them too.
  */
 void
 ki_reprice_key_lookups(RelOptInfo *rel)
