@@ -166,8 +166,17 @@ subtest 'the key of a mostly dead table' => sub {
 	  q{UPDATE tasks SET state = 'done' WHERE id = 7 AND state = 'waiting'},
 	  'DELETE FROM tasks WHERE id IN (SELECT id FROM tasks ORDER BY run_at, id LIMIT 5 FOR UPDATE SKIP LOCKED)';
 	unlike(plan_of($db, 'SELECT run_at, id FROM tasks WHERE id > 7'), qr/pkey/, 'but no range');
-	sql($db, 'DROP INDEX tasks_run_at_id_idx; CREATE INDEX tasks_hot ON tasks USING killidx (id, run_at)');
-	like(plan_of($db, 'SELECT * FROM tasks WHERE id = 7'), qr/tasks_hot/, 'nor a lookup that a killidx can make');
+
+	# The btree is the newer index, and so would win a tie.
+	sql($db, <<~'SQL');
+		CREATE TABLE tallies (id int, n int, note text);
+		CREATE INDEX tallies_ki ON tallies USING killidx (id, n);
+		ALTER TABLE tallies ADD PRIMARY KEY (id);
+		INSERT INTO tallies SELECT n, n FROM generate_series(1, 60000) n;
+		DELETE FROM tallies WHERE id > 50;
+		ANALYZE tallies;
+		SQL
+	like(plan_of($db, 'SELECT * FROM tallies WHERE id = 7'), qr/tallies_ki/, 'nor a lookup that a killidx can make');
 };
 
 subtest 'a mostly dead table' => sub {

@@ -159,15 +159,18 @@ sql($node, 'VACUUM ANALYZE t');
 gives('UPDATE t SET n = n + 1 WHERE k = 11', 'spared', 'an update knows its partition at once');
 
 # The equality of a composite type caches what it has looked up.
-sql($node, 'CREATE TYPE pair AS (a int, b int)');
+sql(
+	$node, q{
+	CREATE TYPE pair AS (a int, b int);
+	CREATE FUNCTION statement_memory() RETURNS bigint LANGUAGE sql VOLATILE
+	RETURN (SELECT max(used_bytes) FROM pg_backend_memory_contexts WHERE name = 'ExecutorState')});
 recreate(
 	q{CREATE TABLE t (k pair PRIMARY KEY, n int); CREATE INDEX ON t USING killidx (k);
 	INSERT INTO t SELECT (i, i)::pair, 0 FROM generate_series(1, 200) i});
 sql($node, 'UPDATE t SET n = n + 1;' x 10);
 my ($assisted, $alone) = map {
 	traced($db, qq{BEGIN; SET LOCAL killidx.assist_keys = $_;
-		WITH u AS (UPDATE t SET n = n + 1 RETURNING (SELECT max(used_bytes) + 0 * n
-			FROM pg_backend_memory_contexts WHERE name = 'ExecutorState' AND (k).a IN (50, 200)) AS bytes)
+		WITH u AS (UPDATE t SET n = n + 1 RETURNING CASE WHEN (k).a IN (50, 200) THEN statement_memory() END AS bytes)
 		SELECT max(bytes) - min(bytes) FROM u; COMMIT})
 } qw(on off);
 like($assisted, qr/^\Q$alone\E( spared){200}$/, "assistance leaves nothing in a statement's memory");
