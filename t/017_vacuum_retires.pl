@@ -47,8 +47,6 @@ cmp_ok($index_reads, '<', 2.6 * $index_pages, 'reading the index once');
 # In the half that is not all-visible, we look and then confirm.
 cmp_ok($heap_reads - $servers_reads, '<', 1.2 * $heap_pages, 'and no all-visible page of the table');
 verifies($db, 'jobs_id', 'the index is sound');
-is(answer($old, 'index', 'SELECT count(body) FROM jobs WHERE id > 0'),
-	100000, 'the old snapshot keeps its rows');
 
 catch_up($primary, $standby);
 my $first = 'SELECT * FROM jobs ORDER BY id LIMIT 10';
@@ -67,6 +65,10 @@ my ($records) = PostgreSQL::Test::Utils::run_command([
 my $file = sql($db, "SELECT pg_relation_filenode('jobs_id')");
 like($records, qr/LogicalMessage/, 'the WAL can be read');
 unlike($records, qr{/$file blk}, 'and has nothing for the index');
+
+# This comes only now, since a scan on the primary would make summaries itself.
+is(answer($old, 'index', 'SELECT count(body) FROM jobs WHERE id > 0'),
+	100000, 'the old snapshot keeps its rows');
 
 # A parallel worker may be the one to do it.
 sql($db, using('seq') . q{
