@@ -31,6 +31,12 @@ both_count($_, 500) for 'late key', 'restore unsaved';
 # Only some versions of btree allow these.
 is(sql($db, "SELECT count_entries('killidx', '$_', 500)"), 500, $_) for 'no rescan', 'no table';
 
+sql($db, 'BEGIN; DELETE FROM t WHERE k + 0 <= 200');
+answer($db, 'index', 'SELECT count(*) FROM t WHERE k > 0') for 1 .. 3;
+cmp_ok(sql($db, "SELECT count_entries('killidx', 'plain', 500)"), '<', 400, 'own deletions are skipped');
+is(sql($db, "SELECT count_entries('killidx', 'killed too', 500)"), 500, 'unless the caller wants all');
+sql($db, 'ROLLBACK');
+
 sql($db, 'BEGIN; SELECT keep_snapshot(true)');
 sql($node, 'DELETE FROM t WHERE k + 0 <= 200; SELECT killidx_clean(\'t\')');
 is(sql($db, "SELECT count_entries('killidx', 'plain', 500)"), 300, 'a new snapshot skips retired entries');
