@@ -86,6 +86,26 @@ is(stat_of($db, 'i', 'entries < 282, retired_entries'), 't|10', 'and leaves the 
 is_replayed('a scan');
 sql($old, 'COMMIT');
 
+# btree's replay would leave the counts wrong for posting lists, and in format 1.
+for my $case (
+	[ 'whole lists', 2, '(n + 4) / 5', 'k <= 20', 200 ],
+	[ 'one TID of a list', 2, '(n + 4) / 5', "ctid = '(0,1)'", 299 ],
+	[ 'format 1', 1, 'n', 'k <= 100', 200 ])
+{
+	my ($name, $format, $key, $condition, $remaining) = @$case;
+
+	sql($db, "SET killidx.test_format = $format");
+	for my $remover (q{SELECT killidx_clean('t')}, 'VACUUM (INDEX_CLEANUP on) t')
+	{
+		create_table('integer', $key, 300);
+		is(records_of(delete_rows($condition) . $remover),
+			'Generic', "$name: $remover needs a generic record");
+		is(stat_of($db, 'i', 'entries'), $remaining, 'which removes the entries');
+		is_replayed($name);
+	}
+	sql($db, 'RESET ALL');
+}
+
 # A crash comes between the two records of a removal.
 create_table('integer', 'n', 300);
 sql($db, delete_rows('k <= 50') . "SET killidx.reclaim = off; $SCAN RESET ALL");
@@ -150,6 +170,15 @@ sql($old, 'BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
 sql($db, delete_rows('k > 290') . using('index') . 'SELECT count(v) FROM t WHERE k > 290');
 is(records_of('VACUUM (INDEX_CLEANUP on) t'), 'Generic', 'a late horizon needs a generic record');
 is(stat_of($db, 'i', 'entries, retired_entries'), '290|10', 'which does the work');
+sql($old, 'COMMIT');
+
+# Here it is the removal's own new marks that set the bit.
+create_table('integer', 'n', 300);
+sql($db, delete_rows('k <= 50'));
+sql($old, 'BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
+is(records_of(delete_rows('k > 290') . q{SELECT killidx_clean('t')}),
+	'Generic', 'so does a removal that makes such a horizon');
+is(stat_of($db, 'i', 'entries, retired_entries'), '250|10', 'and it too does the work');
 
 # Two line pointers to one item would make the server's routine for deletions panic.
 create_table('text', q{repeat('a', 35) || 100 + n}, 50);
