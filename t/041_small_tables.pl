@@ -225,6 +225,25 @@ subtest 'a mostly dead table' => sub {
 	sql($old, 'COMMIT');
 };
 
+subtest 'pricing a mostly dead table' => sub {
+	my $fetched = q{SELECT pg_stat_get_xact_blocks_fetched('mixed_ki'::regclass)};
+	my $lookup = 'EXPLAIN SELECT * FROM mixed WHERE a = 3';
+
+	sql($db, <<~'SQL');
+		CREATE TABLE mixed AS SELECT n AS a, n AS b, n AS c FROM generate_series(1, 20000) n;
+		CREATE INDEX mixed_ki ON mixed USING killidx (a);
+		CREATE INDEX ON mixed (b);
+		DELETE FROM mixed WHERE a > 100;
+		ANALYZE mixed;
+		SQL
+	is(sql($db, $_), without_preference($_), "leaves alone $_")
+	  for 'EXPLAIN SELECT b, c FROM mixed ORDER BY b', 'EXPLAIN SELECT c FROM mixed';
+	like(sql($db, "BEGIN; $lookup"), qr/mixed_ki/, 'chooses the killidx');
+	my $before = sql($db, $fetched);
+	sql($db, $lookup);
+	is(sql($db, "$fetched; COMMIT"), $before, 'and reads none of its pages');
+};
+
 subtest 'rows do not come in the order of a column that the query leaves alone' => sub {
 	sql($db, <<~'SQL');
 		CREATE TABLE staff AS SELECT n AS id, -n AS salary FROM generate_series(1, 50000) n;
