@@ -57,6 +57,9 @@ sub replay
 my $GENERIC = 'Btree/REUSE_PAGE Generic/Generic';
 my %BUILTIN_FOR = (1 => $GENERIC, 2 => "Btree/DELETE Btree/INSERT_LEAF $GENERIC");
 
+# Without preloading, a request for compact records has no effect.
+$primary->append_conf('postgresql.auto.conf', 'killidx.wal_format = compact');
+$primary->restart;
 for my $format (1, 2)
 {
 	my $kinds = replay("format $format, not preloaded", $format, 'generic, btree');
@@ -64,6 +67,7 @@ for my $format (1, 2)
 }
 
 # Preloading changes nothing, and the standby still needs no library.
+sql($primary, q{LOAD 'killidx'; ALTER SYSTEM RESET killidx.wal_format});
 $primary->append_conf('postgresql.conf', "shared_preload_libraries = 'killidx'");
 $primary->restart;
 is(replay('format 2, preloaded', 2, 'generic, btree'),
