@@ -93,11 +93,15 @@ sub panels
 		set logscale y
 		set border 3
 		set tics nomirror font ",10"
-		set key top left font ",10"
+		unset key
 		set object rectangle from graph $shaded, 0 to graph 1, 1 behind \\
 			fillcolor "#f3efe4" fillstyle solid noborder
 		GNUPLOT
 
+	# The lines' names go below all the panels, in their colours.
+	$script .= sprintf qq{set label "%s" at screen %f, character 0.5 center textcolor "%s"\n},
+	  $names->[$_], 0.4 + 0.1 * $_, $colours[$_]
+	  for 0 .. $#{$names};
 	for my $panel (@panels)
 	{
 		my ($name, @lines) = @{$panel};
@@ -109,11 +113,10 @@ sub panels
 			join(q{ }, ($at + 1) * $minutes / $count, map { $_->[$at] || 'NaN' } @lines) . "\n";
 		} 0 .. $count - 1;
 		my $plots = join ', ', map {
-			sprintf '$data using 1:%d title "%s" with lines linewidth 1.5 linecolor "%s"',
-			  $_ + 2, $names->[$_], $colours[$_];
+			sprintf '$data using 1:%d with lines linewidth 1.5 linecolor "%s"', $_ + 2, $colours[$_];
 		} 0 .. $#lines;
 		$script .= qq{\$data << END\n${data}END\nset title "$name"\n}
-		  . "set yrange [$bottom:$top]\nplot $plots\nunset key\n";
+		  . "set yrange [$bottom:$top]\nplot $plots\nunset label\n";
 	}
 	return _gnuplot("${script}unset multiplot\n");
 }
