@@ -59,6 +59,16 @@ sub _is_late_worker
 	return $pid && $log =~ /"parallel worker" \(PID $pid\) exited/;
 }
 
+# A command that waits for an autovacuum worker sends it a signal.  If the worker has
+# just exited, the server can take its PID for 0, and the command cancels itself.
+sub _is_self_cancellation
+{
+	my ($entry, $log) = @_;
+	my ($pid) = $entry =~ /\[(\d+)\] .*ERROR:  canceling statement due to user request/;
+
+	return $pid && $log =~ /\[$pid\] .*sending cancel to blocking autovacuum PID 0$/m;
+}
+
 # Returns the alarming entries of a part of a log, each with its detail.  Options:
 # disrupted, if a server or client was killed or stopped meanwhile; invalid_pages,
 # if ignore_invalid_pages was on; and expected, a list of more patterns.
@@ -79,7 +89,8 @@ sub alarms_in
 		push @alarms, $entry
 		  unless (any { $line =~ $_ } @excuses)
 		  || _is_routine_deadlock($entry)
-		  || _is_late_worker($entry, "$log");
+		  || _is_late_worker($entry, "$log")
+		  || _is_self_cancellation($entry, "$log");
 	}
 	return @alarms;
 }

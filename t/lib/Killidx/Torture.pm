@@ -64,6 +64,9 @@ sub start
 	sql($primary, 'ALTER DATABASE postgres SET killidx.test_fixed_samples = off');
 	sql($primary, slurp_file("$scripts/$_.sql"))
 	  for qw(tables writers readers partitions), @more_scripts;
+
+	# This logs whom a command cancels when it waits for autovacuum.
+	sql($primary, 'ALTER DATABASE postgres SET log_min_messages = debug1');
 	return bless {
 		primary => $primary,
 		standby => start_standby($primary, 'standby', conf => $standby_settings),
@@ -236,6 +239,8 @@ sub complaints_of
 
 	return $self->judge_switch($client) if $client->{switches};
 
+	# Only the log tells who cancelled a statement, so alarms() judges these.
+	return '' if @errors && !grep { !/canceling statement due to user request/ } @errors;
 	return $text
 	  if $client->{node} != $self->{standby} || !@errors || grep { !/$standby_deadlock/ } @errors;
 	$self->{counts}{standby_deadlocks}++;
