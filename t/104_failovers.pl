@@ -47,6 +47,9 @@ sub fail_over
 {
 	my ($old, $new) = $lab->nodes;
 
+	# pg_rewind needs the WAL since the last checkpoint that both servers have.
+	sql($old, 'CHECKPOINT');
+	catch_up($old, $new);
 	$lab->add_clients($new, 2, 3600, qw(compare snapshot));
 	my $clerk = start_load($old);
 	$new->promote;
