@@ -20,7 +20,7 @@ use Bench::Group::Small;
 use Bench::Group::Table;
 use Bench::Group::Writes;
 
-my @CONFIGS = qw(default preloaded large instructions);
+my @CONFIGS = qw(untuned default preloaded large instructions);
 
 my @GROUPS = (
 	old => [ Bench::Group::Old::workloads() ],

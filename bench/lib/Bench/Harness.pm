@@ -16,6 +16,21 @@ use Bench::Util qw(project_path);
 
 my %SCALE_OF = (large => 10, instructions => 0.1);
 
+# Nothing in the background, and no waiting for the disk: see docs/benchmarks.md.
+my %TUNING = (
+	autovacuum => 'off',
+	checkpoint_timeout => '1h',
+	fsync => 'off',
+	log_checkpoints => 'off',
+	max_connections => 120,
+	max_parallel_maintenance_workers => 0,
+	max_parallel_workers_per_gather => 0,
+	max_wal_size => '16GB',
+	shared_buffers => '2GB',
+	synchronous_commit => 'off',
+	wal_keep_size => '1GB'
+);
+
 # %options holds methods, rounds, seconds, scale, and perhaps hold and settings.
 sub new
 {
@@ -106,7 +121,7 @@ sub run
 	my $error = $@;
 	$error .= "The server's log ends:\n" . $self->{server}->log_tail
 	  if $self->{server} && !$self->{interrupted};
-	delete @{$self}{qw(server data indexes)};
+	$self->_discard_server;
 	die "$error\n";
 }
 
@@ -116,21 +131,31 @@ sub was_interrupted
 	return $self->{interrupted};
 }
 
+sub _discard_server
+{
+	my ($self) = @_;
+	delete @{$self}{qw(server settings data indexes)};
+	return;
+}
+
+# A job takes over the cluster of the one before it, if their settings are the same.
 sub _prepare_server
 {
 	my ($self, %workload_settings) = @_;
 	my %settings = (
-		shared_preload_libraries => $self->is_config('preloaded') ? 'killidx' : q{},
-		%workload_settings,
+		client_min_messages => 'error',
+		search_path => 'bench, public',
+		$self->is_config('untuned') ? () : (%TUNING, %workload_settings),
+		$self->is_config('preloaded') ? (shared_preload_libraries => 'killidx') : (),
 		%{ $self->option('settings') // {} }
 	);
-	$self->{server} //= Bench::Server->new(%settings);
-	if ($self->{server}->needs_restart_for(%settings))
-	{
-		$self->drop_data;    # or the restart would write it all out
-		$self->{server}->restart(%settings);
-	}
-	$self->db->query('CREATE EXTENSION IF NOT EXISTS killidx SCHEMA public');
+	my $wanted = join q{ }, %settings{ sort keys %settings };
+	return if ($self->{settings} // q{}) eq $wanted;
+
+	$self->_discard_server;
+	$self->{server} = Bench::Server->new(%settings);
+	$self->{settings} = $wanted;
+	$self->db->query('CREATE EXTENSION killidx SCHEMA public');
 	return;
 }
 

@@ -83,10 +83,9 @@ sub _sections
 
 	$sections{circumstances} = _circumstances($results);
 	$sections{overview} = _overview($results, $image);
-	$sections{$_} =
-	  _timelines($results, $_, $image) . _table($results, [qw(default preloaded)], $_)
-	  for @groups;
+	$sections{$_} = _table($results, [qw(default preloaded)], $_) for @groups;
 	$sections{$_} = _table($results, [$_], @groups) for qw(large instructions);
+	$sections{untuned} = _timelines($results, $image) . _table($results, ['untuned'], @groups);
 	return (\%sections, \%plots);
 }
 
@@ -137,16 +136,16 @@ sub _overview
 
 sub _timelines
 {
-	my ($results, $group, $image) = @_;
+	my ($results, $image) = @_;
 	my $text = q{};
-	for my $job (Bench::Catalog::jobs(['default'], $group))
+	for my $job (Bench::Catalog::jobs(['untuned']))
 	{
 		my $result = $results->{ $job->{key} } or next;
 		my $timeline = $result->{timeline} or next;
 		$text .= $image->(
 			$job->{name},
 			"$timeline->{title}: $timeline->{unit} over time",
-			Bench::Plot::timeline($timeline, "PostgreSQL $result->{version}, not preloaded")
+			Bench::Plot::timeline($timeline, "PostgreSQL $result->{version}, default settings")
 		);
 	}
 	return $text;

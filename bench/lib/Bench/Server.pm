@@ -6,42 +6,19 @@ use strict;
 use warnings;
 
 use Carp qw(croak);
-use List::Util qw(any pairmap);
+use List::Util qw(pairmap);
 use Text::ParseWords qw(shellwords);
 
 use Bench::Session;
 use Bench::Standby;
 use Bench::Util qw(capture project_path read_file);
 
-# Nothing in the background, and no waiting for the disk: see docs/benchmarks.md.
-my %SETTINGS = (
-	autovacuum => 'off',
-	checkpoint_timeout => '1h',
-	client_min_messages => 'error',
-	fsync => 'off',
-	log_checkpoints => 'off',
-	max_connections => 120,
-	max_parallel_maintenance_workers => 0,
-	max_parallel_workers_per_gather => 0,
-	max_wal_size => '16GB',
-	search_path => 'bench, public',
-	shared_buffers => '2GB',
-	synchronous_commit => 'off',
-	wal_keep_size => '1GB'
-);
-
+# The cluster has the server's own defaults, and these settings alone.
 sub new
 {
 	my ($class, %settings) = @_;
-	return $class->with_defaults(%SETTINGS, %settings);
-}
-
-# A cluster that has the server's own defaults, and these settings alone.
-sub with_defaults
-{
-	my ($class, %settings) = @_;
-	my $self = bless { settings => \%settings }, $class;
-	my $exports = $self->_cluster('start', %{ $self->{settings} });
+	my $self = bless {}, $class;
+	my $exports = $self->_cluster('start', %settings);
 	$self->{environment} =
 	  { map { /^(\w+)=(.*)/xs } shellwords($exports) };
 	return $self;
@@ -91,19 +68,10 @@ sub postmaster_pid
 	return $pid;
 }
 
-sub needs_restart_for
-{
-	my ($self, %settings) = @_;
-	my %wanted = (%SETTINGS, %settings);
-	return any { ($self->{settings}{$_} // q{}) ne $wanted{$_} } keys %wanted;
-}
-
-# Restarts with the usual settings and these, or as it was if there are none.
 sub restart
 {
-	my ($self, %settings) = @_;
-	$self->{settings} = { %SETTINGS, %settings } if %settings;
-	$self->_cluster('restart', %{ $self->{settings} });
+	my ($self) = @_;
+	$self->_cluster('restart');
 	return;
 }
 

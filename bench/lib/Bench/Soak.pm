@@ -31,7 +31,7 @@ sub new
 {
 	my ($class, %options) = @_;
 	my $naptime = max(1, int($options{seconds} / 60));
-	my $server = Bench::Server->with_defaults(
+	my $server = Bench::Server->new(
 		shared_preload_libraries => 'pg_stat_statements' . ($options{preload} ? ',killidx' : q{}),
 		hot_standby_feedback => 'on',
 		$naptime < 60 ? (autovacuum_naptime => $naptime) : ());

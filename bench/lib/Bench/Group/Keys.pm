@@ -12,8 +12,6 @@ use List::Util qw(pairs);
 use Bench::OldTransaction;
 use Bench::Pgbench qw(pgbench);
 
-my %DEFAULT_SETTINGS = (autovacuum => 'on', jit => 'on');
-
 # Seconds for each measured rate.
 my $WINDOW = 4;
 
@@ -62,10 +60,20 @@ sub workloads
 	for my $pair (pairs @LOADS)
 	{
 		my ($name, $load) = @{$pair};
-		my %common = (configs => ['default'], settings => \%DEFAULT_SETTINGS);
+		my %common = (settings => { autovacuum => 'on' });
 		push @workloads,
-		  { %common, name => "keys-$name", run => sub { _compare_buffers(shift, $load) } },
-		  { %common, name => "keys-$name-rate", run => sub { _compare_rates(shift, $load) } };
+		  {
+			%common,
+			name => "keys-$name",
+			configs => ['default'],
+			run => sub { _compare_buffers(shift, $load) }
+		  },
+		  {
+			%common,
+			name => "keys-$name-rate",
+			configs => [qw(untuned default)],
+			run => sub { _compare_rates(shift, $load) }
+		  };
 	}
 	return @workloads;
 }

@@ -20,11 +20,15 @@ sub workloads
 	return (
 		queue(
 			'old-queue',
-			configs => [qw(default preloaded)],
+			configs => [qw(untuned default preloaded)],
 			before => 4, held => 15, window => 3, after => 3, plot => 1
 		),
 		(map { queue("old-queue-$_", %SHORT_RUN, kind => $_) } qw(writer feedback)),
-		counters('old-counters', before => 3, held => 8, window => 3, plot => 1),
+		counters(
+			'old-counters',
+			configs => [qw(untuned default)],
+			before => 3, held => 8, window => 3, plot => 1
+		),
 		{ name => 'old-first-row', configs => [qw(default large)], run => \&_first_row },
 		{ name => 'old-first-row-standby', configs => ['default'], run => \&_on_standby }
 	);
